@@ -1,0 +1,1 @@
+"""The model: blocks, tokens, sections, requests and usage."""
