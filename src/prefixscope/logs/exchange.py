@@ -43,6 +43,8 @@ class Exchange(msgspec.Struct, kw_only=True):
     lost: frozenset[Loss] = frozenset()
     compacted: bool = False
     """The log says that the history was summarised just before this call."""
+    call_id: str | None = None
+    """The same for every record of one call, so that it is counted once."""
 
 
 class Skipped(msgspec.Struct, frozen=True):

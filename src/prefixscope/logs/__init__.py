@@ -1,0 +1,1 @@
+"""Log files of every format, read into exchanges."""

@@ -1,0 +1,179 @@
+"""HTTP traffic as exchanges: which requests are model calls, and how they ended."""
+
+import base64
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from prefixscope.dialects.streams import assemble
+from prefixscope.dialects.wire import Body, Json, dump, parse
+from prefixscope.logs.exchange import Exchange, Skipped
+from prefixscope.logs.format import Item, UnusableError, as_count, as_name, fields_of, value_of
+from prefixscope.logs.limits import MAX_RECORD_BYTES, TOO_LARGE
+
+_MODEL_PATH = re.compile(
+    r"(/v1/messages|/completions|/responses|/converse(-stream)?|/invoke(-with-response-stream)?"
+    r"|:(stream)?(generateContent|rawPredict))/?$",
+    re.IGNORECASE,
+)
+_OTHER_PATH = re.compile(
+    r"[/:](count[_-]?tokens(:rawPredict)?|input_tokens|embeddings|embedContent|moderations|tokenize|apply-template"
+    r"|rerank|cachedContents|images/\w+|audio/\w+|videos)/?$",
+    re.IGNORECASE,
+)
+_SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id")
+_GZIP, _ZSTANDARD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+
+
+def clean_url(url: Any) -> str | None:
+    """The URL without the parts that may hold credentials."""
+    if not isinstance(url, str):
+        return None
+    try:
+        parts = urlsplit(url.strip())
+    except ValueError:
+        return None
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl() or None
+
+
+def is_model_url(url: str | None) -> bool:
+    return bool(url and _MODEL_PATH.search(url)) and not is_other_url(url)
+
+
+def is_other_url(url: str | None) -> bool:
+    """Whether it is an endpoint that takes a prompt and generates no text from it."""
+    return bool(url and _OTHER_PATH.search(url))
+
+
+def has_prompt(body: Body) -> bool:
+    if "messages" in body or "contents" in body:
+        return True
+    return "model" in body and ("input" in body or "prompt" in body or "previous_response_id" in body)
+
+
+def request_body(body: Any) -> Body | None:
+    """The fields of a request that the log kept as raw fields, as text or as bytes."""
+    if isinstance(body, str | bytes):
+        try:
+            body = fields_of(inflate(body).decode("utf-8-sig") if isinstance(body, bytes) else body)
+        except ValueError:
+            return None
+    if not isinstance(body, dict):
+        return None
+    if "request" in body and "model" in body and not has_prompt(body):
+        # Gemini's Code Assist endpoint wraps the usual body.
+        return {"model": body["model"]} | (request_body(bytes(body["request"])) or {})
+    return body
+
+
+def response_body(body: Any) -> Json | None:
+    """The unstreamed response, from an object, JSON text, a stream or a list of events."""
+    if isinstance(body, bytes):
+        body = inflate(body)
+    if isinstance(body, str | bytes):
+        try:
+            body = parse(body)
+        except ValueError:
+            return assemble(body)
+    if isinstance(body, list):
+        return assemble(body)
+    if not isinstance(body, dict):
+        return None
+    inner = body.get("response")
+    return inner if isinstance(inner, dict) and "candidates" in inner else body
+
+
+def from_base64(text: str) -> bytes:
+    try:
+        return base64.b64decode(text)
+    except ValueError:
+        return b""
+
+
+def inflate(data: bytes) -> bytes:
+    """A body without its compression. Headers cannot be trusted on this, since most loggers have undone it."""
+    if not data.startswith((_GZIP, _ZSTANDARD)):
+        return data
+    import io
+
+    from xopen import xopen
+
+    try:
+        with xopen(io.BytesIO(data), "rb", threads=0) as stream:
+            plain: bytes = stream.read(MAX_RECORD_BYTES + 1)
+    except Exception:  # Each decompressor has errors of its own.
+        return b""
+    if len(plain) > MAX_RECORD_BYTES:
+        raise UnusableError(TOO_LARGE)
+    return plain
+
+
+def header_map(headers: Any) -> dict[str, str]:
+    """Headers by lower-case name, from a mapping or from HAR's list."""
+    if isinstance(headers, Mapping):
+        pairs = list(headers.items())
+    else:
+        pairs = [(header.get("name"), header.get("value")) for header in headers or () if isinstance(header, dict)]
+    return {
+        str(name).lower(): ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        for name, value in pairs
+        if value is not None
+    }
+
+
+def failure(status: Any, response: Json | None) -> str | None:
+    """Why a call was not billed, if it was not."""
+    code = as_count(status)
+    if code is not None and code >= 300:
+        return f"the call failed with status {code}"
+    if response and not has_usage(response) and (response.get("error") or response.get("type") == "error"):
+        return "the call failed with an error"
+    return "the call got no response" if code == 0 and response is None else None
+
+
+def has_usage(response: Json | None) -> bool:
+    return bool(response and (response.get("usage") or response.get("usageMetadata")))
+
+
+def settle(exchange: Exchange, status: Any = None, headers: Any = None) -> Item:
+    """Complete an exchange from its request headers, or say why it is left out."""
+    if reason := failure(status, exchange.response):
+        return Skipped(exchange.origin, reason)
+    if headers:
+        named = header_map(headers)
+        exchange.session = exchange.session or next(filter(None, map(named.get, _SESSION_HEADERS)), None)
+        exchange.betas = exchange.betas or named.get("anthropic-beta")
+    exchange.call_id = exchange.call_id or _identity(exchange)
+    return exchange
+
+
+def http_call(exchange: Exchange, *, request: Any, response: Any, status: Any, headers: Any) -> list[Item]:
+    """One request of a capture, which may be any traffic. `status` is 0 if it went unanswered."""
+    if is_other_url(exchange.url):
+        return []
+    body, expected = request_body(request), is_model_url(exchange.url)
+    if body and (has_prompt(body) or (expected and "prompt" in body)):
+        exchange.body = body
+    elif not expected or not (request or response):
+        return []
+    exchange.response = response_body(response)
+    if not expected and not has_usage(exchange.response) and not (body and as_name(value_of(body, "model"))):
+        return []
+    if exchange.body is None and not has_usage(exchange.response) and not failure(status, exchange.response):
+        return [] if body else [Skipped(exchange.origin, "the log has neither this call's request nor its usage")]
+    return [settle(exchange, status, headers)]
+
+
+def _identity(exchange: Exchange) -> str | None:
+    """What a second record of the same call would share. An id is not enough: test servers repeat theirs."""
+    response = exchange.response or {}
+    response_id = as_name(response.get("id") or response.get("responseId"))
+    if response_id is None or exchange.time is None:
+        return None
+    checksum = zlib.crc32(dump(response.get("usage")))
+    if exchange.time.is_integer():
+        for value in (exchange.body or {}).values():
+            checksum = zlib.crc32(value, checksum)
+    return f"{response_id} {exchange.time} {exchange.session} {checksum}"

@@ -1,0 +1,1 @@
+"""One module for each log format. `logs/registry.py` lists them."""

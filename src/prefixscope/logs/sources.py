@@ -1,0 +1,103 @@
+"""The files that a list of arguments stands for."""
+
+import glob
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from prefixscope.errors import InputError
+
+_NOT_SEARCHED = {".git", ".venv", "node_modules", "__pycache__"}
+_copies: dict[object, IO[bytes]] = {}
+"""Pipes can be read only once, and a log may be read twice. The copies have no name and vanish on exit."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    path: Path | None
+    """None for a pipe."""
+    size: int
+    named: bool
+    """Whether the user named this very file, rather than a folder or a pattern."""
+    copy: IO[bytes] | None = None
+
+    def open(self) -> IO[bytes]:
+        if self.copy is None:
+            return Path(self.name if self.path is None else self.path).open("rb")
+        stream = os.fdopen(os.dup(self.copy.fileno()), "rb")
+        stream.seek(0)
+        return stream
+
+
+def find_sources(arguments: Sequence[str | Path]) -> list[Source]:
+    """Each file once, in the order given, and by name inside folders."""
+    sources: dict[object, Source] = {}
+    for argument in map(str, arguments):
+        try:
+            for source in _expand(argument):
+                sources.setdefault(source.path.resolve() if source.path else source.name, source)
+        except OSError as error:
+            raise InputError(f"{argument}: {describe(error)}") from None
+    return list(sources.values())
+
+
+def describe(error: OSError) -> str:
+    return "no such file or folder" if isinstance(error, FileNotFoundError) else (error.strerror or str(error)).lower()
+
+
+def _expand(argument: str) -> Iterator[Source]:
+    if argument == "-":
+        if sys.stdin is None or (sys.stdin not in _copies and sys.stdin.isatty()):
+            raise InputError("stdin: nothing is piped in")
+        yield _piped("stdin", sys.stdin, sys.stdin.buffer)
+        return
+    path = Path(os.path.expanduser(argument))  # noqa: PTH111 - Path.expanduser raises for an unknown user.
+    if not os.path.lexists(path) and any(wildcard in argument for wildcard in "*?["):
+        matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 - Path.glob takes no absolute pattern.
+        if not matches:
+            raise InputError(f"{argument}: no file matches")
+        for match in matches:
+            yield from _files_at(Path(match))
+    elif not argument:
+        raise InputError("a file name is empty")
+    elif path.is_dir():
+        files = list(_files_at(path))
+        if not files:
+            raise InputError(f"{argument}: the folder holds no files")
+        yield from files
+    elif argument in _copies:
+        yield _piped(argument, argument, _copies[argument])
+    elif stat.S_ISREG(path.stat().st_mode):
+        yield Source(argument, path, path.stat().st_size, named=True)
+    elif path.is_fifo():
+        with path.open("rb") as pipe:
+            yield _piped(argument, argument, pipe)
+    else:
+        raise InputError(f"{argument}: not a file, a folder or a pipe")
+
+
+def _files_at(path: Path) -> Iterator[Source]:
+    if path.is_file():
+        yield Source(str(path), path, path.stat().st_size, named=False)
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(set(subfolders) - _NOT_SEARCHED)
+        for name in sorted(names):
+            if not name.startswith(".") and (file := Path(folder, name)).is_file():
+                yield Source(str(file), file, file.stat().st_size, named=False)
+
+
+def _piped(name: str, key: object, pipe: IO[bytes]) -> Source:
+    if key not in _copies:
+        import tempfile
+
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        shutil.copyfileobj(pipe, copy)
+        copy.flush()
+        _copies[key] = copy
+    return Source(name, None, os.fstat(_copies[key].fileno()).st_size, named=True, copy=_copies[key])
