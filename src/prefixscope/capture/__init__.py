@@ -1,0 +1,1 @@
+"""Live traffic: recording it on its way to a model server."""
