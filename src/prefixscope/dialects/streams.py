@@ -12,6 +12,7 @@ _LINE_END = re.compile(r"\r\n|\n|\r")
 _FRAME_PRELUDE = struct.Struct(">III")
 _EVENT_TYPE_HEADER = re.compile(rb":(event|exception)-type\x07\x00.([A-Za-z]+)", re.DOTALL)
 _CONVERSE_EVENTS = {"messageStart", "contentBlockStart", "contentBlockDelta", "messageStop"}
+_BEDROCK_TEXT_KEYS = {"completion", "generation", "outputText"}
 
 
 def assemble(stream: str | bytes | list[Json]) -> Json | None:
@@ -41,6 +42,8 @@ def _joiner(event: Json) -> Callable[[list[Json]], Json] | None:
         return _join_gemini
     if not _CONVERSE_EVENTS.isdisjoint(event):
         return _join_converse
+    if not _BEDROCK_TEXT_KEYS.isdisjoint(event):
+        return _join_bedrock_text
     return None
 
 
@@ -241,3 +244,15 @@ def _join_converse(events: list[Json]) -> Json:
         if "toolUse" in block:
             block["toolUse"]["input"] = _tool_input(block["toolUse"].get("input", []))
     return {"output": {"message": {"role": "assistant", "content": _joined(list(blocks.values()))}}} | response
+
+
+def _join_bedrock_text(events: list[Json]) -> Json:
+    """Bedrock's plain-text models, whose only counts are the metrics in the last event."""
+    response: Json = {}
+    for event in events:
+        for key, value in event.items():
+            if key in _BEDROCK_TEXT_KEYS:
+                _extend(response, key, value or "")
+            elif key == "amazon-bedrock-invocationMetrics":
+                response["usage"] = {name.replace("TokenCount", "Tokens"): count for name, count in value.items()}
+    return {key: _joined(value) for key, value in response.items()}

@@ -1,16 +1,20 @@
 """HTTP traffic as exchanges: which requests are model calls, and how they ended."""
 
 import base64
+import io
 import re
 import zlib
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from xopen import xopen
+
+from prefixscope.dialects.base import count, without
 from prefixscope.dialects.streams import assemble
 from prefixscope.dialects.wire import Body, Json, dump, parse
 from prefixscope.logs.exchange import Exchange, Skipped
-from prefixscope.logs.format import Item, UnusableError, as_count, as_name, fields_of, value_of
+from prefixscope.logs.format import Item, UnusableError, as_name, fields_of, value_of
 from prefixscope.logs.limits import MAX_RECORD_BYTES, TOO_LARGE
 
 _MODEL_PATH = re.compile(
@@ -24,7 +28,15 @@ _OTHER_PATH = re.compile(
     re.IGNORECASE,
 )
 _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id")
-_GZIP, _ZSTANDARD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+# Logs of SDK arguments hold these beside the body's own fields, and they may carry keys.
+_CLIENT_OPTIONS = frozenset(
+    (
+        *("api_key", "headers", "extra_headers", "extra_query", "secret_fields", "litellm_metadata"),
+        *("aws_access_key_id", "aws_secret_access_key", "aws_session_token", "vertex_credentials", "azure_ad_token"),
+    )
+)
+COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")
+"""How gzip and Zstandard data begin."""
 
 
 def clean_url(url: Any) -> str | None:
@@ -51,6 +63,13 @@ def has_prompt(body: Body) -> bool:
     if "messages" in body or "contents" in body:
         return True
     return "model" in body and ("input" in body or "prompt" in body or "previous_response_id" in body)
+
+
+def is_other_call(body: Body | None, response: Json | None) -> bool:
+    """Whether it is an embedding or a token count, for logs that keep no URL."""
+    if body and "input" in body and b"embed" in bytes(body.get("model", b"")):
+        return True
+    return response is not None and "input_tokens" in response and "output_tokens" not in response
 
 
 def request_body(body: Any) -> Body | None:
@@ -94,12 +113,8 @@ def from_base64(text: str) -> bytes:
 
 def inflate(data: bytes) -> bytes:
     """A body without its compression. Headers cannot be trusted on this, since most loggers have undone it."""
-    if not data.startswith((_GZIP, _ZSTANDARD)):
+    if not data.startswith(COMPRESSED):
         return data
-    import io
-
-    from xopen import xopen
-
     try:
         with xopen(io.BytesIO(data), "rb", threads=0) as stream:
             plain: bytes = stream.read(MAX_RECORD_BYTES + 1)
@@ -125,7 +140,7 @@ def header_map(headers: Any) -> dict[str, str]:
 
 def failure(status: Any, response: Json | None) -> str | None:
     """Why a call was not billed, if it was not."""
-    code = as_count(status)
+    code = count(status)
     if code is not None and code >= 300:
         return f"the call failed with status {code}"
     if response and not has_usage(response) and (response.get("error") or response.get("type") == "error"):
@@ -141,6 +156,8 @@ def settle(exchange: Exchange, status: Any = None, headers: Any = None) -> Item:
     """Complete an exchange from its request headers, or say why it is left out."""
     if reason := failure(status, exchange.response):
         return Skipped(exchange.origin, reason)
+    if exchange.body and not _CLIENT_OPTIONS.isdisjoint(exchange.body):
+        exchange.body = without(exchange.body, _CLIENT_OPTIONS)
     if headers:
         named = header_map(headers)
         exchange.session = exchange.session or next(filter(None, map(named.get, _SESSION_HEADERS)), None)
@@ -159,6 +176,8 @@ def http_call(exchange: Exchange, *, request: Any, response: Any, status: Any, h
     elif not expected or not (request or response):
         return []
     exchange.response = response_body(response)
+    if is_other_call(body, exchange.response):
+        return []
     if not expected and not has_usage(exchange.response) and not (body and as_name(value_of(body, "model"))):
         return []
     if exchange.body is None and not has_usage(exchange.response) and not failure(status, exchange.response):

@@ -45,6 +45,8 @@ class Exchange(msgspec.Struct, kw_only=True):
     """The log says that the history was summarised just before this call."""
     call_id: str | None = None
     """The same for every record of one call, so that it is counted once."""
+    note: str | None = None
+    """A doubt about how the call was read, to be told to the user once. It never quotes the log."""
 
 
 class Skipped(msgspec.Struct, frozen=True):

@@ -1,30 +1,61 @@
 """What a log format provides, and the helpers that formats share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import msgspec
 from msgspec import Raw
 
 from prefixscope.dialects.wire import Body, Json, dump, parse
+from prefixscope.errors import InputError
 from prefixscope.logs.exchange import Exchange, Skipped
+from prefixscope.logs.limits import TOO_DEEP
 
 Item: TypeAlias = Exchange | Skipped
 T = TypeVar("T")
 
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
-"""What reading raises when valid JSON does not have the layout of its format."""
+NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
 
 
 class UnusableError(Exception):
     """A record cannot be used. The message says why, and never quotes the log."""
 
 
-class NoCallsError(Exception):
-    """A file is a log of a known format, but holds nothing to analyse."""
+class AmbiguousError(Exception):
+    """A value can be read in two ways. Leaving out only such records would give wrong figures, so reading stops."""
+
+
+FAULTS = (
+    *(UnusableError, AmbiguousError, RecursionError),
+    # What reading raises when valid JSON does not have the layout of its format:
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+)
+
+
+def skip_for(fault: Exception, origin: str) -> Skipped:
+    if isinstance(fault, AmbiguousError):
+        raise InputError(f"{origin}: {fault}") from None
+    if isinstance(fault, UnusableError):
+        return Skipped(origin, str(fault))
+    if isinstance(fault, UnicodeDecodeError):
+        return Skipped(origin, NOT_UTF8)
+    return Skipped(origin, TOO_DEEP if isinstance(fault, RecursionError) else "a field is missing or of the wrong type")
+
+
+def attempt(read: Callable[[T, str], Iterable[Item]], part: T, origin: str) -> list[Item]:
+    """Read one of the many calls in a record, so that a faulty one costs only itself."""
+    try:
+        return list(read(part, origin))
+    except FAULTS as fault:
+        return [skip_for(fault, origin)]
+
+
+def attempt_each(read: Callable[[T, str], Iterable[Item]], parts: Iterable[T], origin: str) -> Iterator[Item]:
+    for number, part in enumerate(parts, 1):
+        yield from attempt(read, part, f"{origin}#{number}")
 
 
 class Format(ABC):
@@ -42,11 +73,18 @@ class Format(ABC):
 
     @abstractmethod
     def read(self, text: bytes, origin: str) -> Iterable[Item]:
-        """The calls that this record completes. It must parse `text` before it changes any state."""
+        """The calls that this record completes.
+
+        It parses `text` first, and may raise any of FAULTS. A lazy result must not raise; see `attempt`.
+        """
 
     def flush(self) -> Iterable[Item]:
-        """The calls still held back when the file ends."""
+        """The calls held back in case more of them followed. More records may still come."""
         return ()
+
+    def finish(self) -> Iterable[Item]:
+        """What is left when the file has ended."""
+        return self.flush()
 
 
 def decode(text: bytes | Raw | str, kind: type[T]) -> T:
@@ -56,7 +94,7 @@ def decode(text: bytes | Raw | str, kind: type[T]) -> T:
     except msgspec.ValidationError:
         raise
     except ValueError:
-        return msgspec.convert(_with_raw(parse(text), _type_info(kind)), kind)
+        return msgspec.convert(_with_raw(parse(text), _type_info(cast(Any, kind))), kind)
 
 
 @cache
@@ -107,13 +145,6 @@ def as_object(value: Any) -> Json:
 def as_name(value: Any) -> str | None:
     """An id or a name, which logs write as text or as a number."""
     return str(value) if isinstance(value, str | int | float) and value != "" else None
-
-
-def as_count(value: Any) -> int | None:
-    """A token count; exports often write them as text."""
-    if isinstance(value, str) and value.isdecimal():
-        return int(value)
-    return int(value) if isinstance(value, int | float) and 0 <= value < 1e15 else None
 
 
 def join_items(items: Iterable[bytes]) -> Raw:

@@ -7,8 +7,8 @@ MAX_RECORD_BYTES = 256 * MEGABYTE
 
 MAX_DECOMPRESSED_BYTES = 64 * 1024 * MEGABYTE
 
-MAX_LEADING_RECORDS = 10_000
-"""How many lines of no known format may come first, before the file is taken to be something else."""
+MAX_BROKEN_IN_A_ROW = 10_000
+"""After so many records that cannot be read, the file is taken to be something else."""
 
 TOO_LARGE = f"a record is larger than the limit of {MAX_RECORD_BYTES // MEGABYTE} MB"
-TOO_DEEP = "JSON is nested deeper than the limit of about 900 levels"
+TOO_DEEP = "JSON is nested deeper than the limit of about 1,000 levels"

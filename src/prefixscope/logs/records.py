@@ -1,18 +1,19 @@
 """Reads one log of JSON records as its bytes arrive. Whole files and growing ones both go through here."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from prefixscope.errors import InputError
-from prefixscope.logs.exchange import Skipped
-from prefixscope.logs.format import MISSHAPEN, Format, Item, UnusableError, fields_of
-from prefixscope.logs.limits import MAX_LEADING_RECORDS, MAX_RECORD_BYTES, TOO_DEEP, TOO_LARGE
+from prefixscope.logs.exchange import Exchange, Skipped
+from prefixscope.logs.format import FAULTS, Format, Item, UnusableError, fields_of, skip_for
+from prefixscope.logs.formats.har import Har
+from prefixscope.logs.limits import MAX_BROKEN_IN_A_ROW, MAX_RECORD_BYTES, TOO_LARGE
 from prefixscope.logs.registry import RECORD_FORMATS
 from prefixscope.logs.splitter import Splitter
-from prefixscope.logs.times import AmbiguousDateError
 
 UNKNOWN_RECORD = "not a model request, nor a record of a known log format"
+DUPLICATE = "another record of a call that is already counted"
 
 
 class RecordLog:
@@ -20,8 +21,14 @@ class RecordLog:
         self._name = name
         self._path = path
         self._splitter = Splitter()
-        self._leading = 0
-        self.format: Format | None = None
+        self._formats: dict[type[Format], Format] = {}
+        self._current: Format | None = None
+        self._broken_in_a_row = 0
+        self._bytes_without_record = 0
+
+    @property
+    def format_name(self) -> str | None:
+        return self._current.name if self._current else Har.name if self._splitter.in_har else None
 
     @property
     def waiting(self) -> int:
@@ -29,65 +36,76 @@ class RecordLog:
 
     def feed(self, data: bytes) -> Iterator[Item]:
         self._splitter.feed(data)
-        yield from self._drain()
-        if self.waiting > MAX_RECORD_BYTES:
-            raise InputError(f"{self._name}:{self._splitter.place}: {TOO_LARGE}")
-
-    def finish(self) -> Iterator[Item]:
-        self._splitter.ended = True
-        yield from self._drain()
-        yield from self.flush()
-
-    def flush(self) -> list[Item]:
-        try:
-            return list(self.format.flush()) if self.format else []
-        except (UnusableError, AmbiguousDateError, RecursionError, *MISSHAPEN) as error:
-            return [Skipped(self._name, self._reason(error))]
-
-    def _drain(self) -> Iterator[Item]:
+        self._bytes_without_record += len(data)
         splitter = self._splitter
         while splitter.advance():
             origin = f"{self._name}:{splitter.place}"
-            if (line := splitter.whole_line()) and (items := self._read(line, origin)) is not None:
+            if (line := splitter.whole_line()) and (items := self.read(line, origin)) is not None:
                 splitter.take_line()
             else:
                 try:
-                    text = splitter.take_value()
-                except UnusableError as error:
-                    items = [Skipped(origin, str(error))]
-                else:
-                    if text is None:
-                        return
-                    items = self._read(text, origin)
-            yield from [Skipped(origin, "not valid JSON")] if items is None else items
-            if self.format is None:
-                self._leading += 1
-                if self._leading > MAX_LEADING_RECORDS:
-                    raise InputError(f"{self._name}: no model request in its first {MAX_LEADING_RECORDS:,} records")
+                    if (text := splitter.take_value()) is None:
+                        break
+                    items = self.read(text, origin)
+                except UnusableError as fault:
+                    items = self._broken(fault, origin)
+            self._bytes_without_record = 0
+            yield from self._broken(UnusableError("not valid JSON"), origin) if items is None else items
+        if max(self._bytes_without_record, self.waiting) > MAX_RECORD_BYTES:
+            raise InputError(f"{self._name}:{splitter.place}: {TOO_LARGE}")
 
-    def _read(self, text: bytes, origin: str) -> list[Item] | None:
-        """None if the text is not one JSON value."""
+    def flush(self) -> Iterator[Item]:
+        for reader in self._formats.values():
+            yield from reader.flush()
+
+    def finish(self) -> Iterator[Item]:
+        self._splitter.ended = True
+        yield from self.feed(b"")
+        for reader in self._formats.values():
+            yield from reader.finish()
+
+    def read(self, text: bytes, origin: str) -> Iterable[Item] | None:
+        """The calls that one record completes. None if the text is not one JSON value."""
         try:
             if not text.isascii():
                 text.decode()  # Raw slices are not checked when they are cut.
-            self.format = self.format or self._recognise(text)
-            return list(self.format.read(text, origin)) if self.format else [Skipped(origin, UNKNOWN_RECORD)]
+            items = self._read_in_its_format(text, origin)
         except json.JSONDecodeError:
             return None
-        except AmbiguousDateError as error:
-            raise InputError(f"{origin}: {error}") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{origin}: the text is not UTF-8; save the file as UTF-8") from None
-        except (UnusableError, RecursionError, *MISSHAPEN) as error:
-            return [Skipped(origin, self._reason(error))]
+        except FAULTS as fault:
+            return self._broken(fault, origin)
+        self._broken_in_a_row = 0
+        return items
 
-    def _recognise(self, text: bytes) -> Format | None:
+    def _read_in_its_format(self, text: bytes, origin: str) -> Iterable[Item]:
+        fault: Exception = UnusableError(UNKNOWN_RECORD)
+        if self._current:
+            try:
+                return self._current.read(text, origin)
+            except FAULTS as error:
+                fault = error
+        # The first record, or one that does not fit: files of several formats may have been joined.
         fields = fields_of(text)
-        return next((kind(self._path) for kind in RECORD_FORMATS if kind.recognises(fields)), None)
+        kind = next((kind for kind in RECORD_FORMATS if kind.recognises(fields)), None)
+        if kind is None or kind is type(self._current):
+            raise fault
+        self._current = self._formats.setdefault(kind, kind(self._path))
+        return self._current.read(text, origin)
 
-    def _reason(self, error: Exception) -> str:
-        if isinstance(error, UnusableError | AmbiguousDateError):
-            return str(error)
-        if isinstance(error, RecursionError):
-            return TOO_DEEP
-        return f"not laid out like the other records of this {self.format.name}" if self.format else UNKNOWN_RECORD
+    def _broken(self, fault: Exception, origin: str) -> list[Item]:
+        skipped = skip_for(fault, origin)
+        self._broken_in_a_row += 1
+        if self._broken_in_a_row > MAX_BROKEN_IN_A_ROW:
+            raise InputError(f"{origin}: {MAX_BROKEN_IN_A_ROW:,} records in a row cannot be read: {skipped.reason}")
+        return [skipped]
+
+
+def count_once(items: Iterable[Item], counted: set[str]) -> Iterator[Item]:
+    """Replace every later record of a call, as resumed sessions and overlapping exports hold."""
+    for item in items:
+        if isinstance(item, Exchange) and item.call_id is not None:
+            if item.call_id in counted:
+                yield Skipped(item.origin, DUPLICATE)
+                continue
+            counted.add(item.call_id)
+        yield item

@@ -6,11 +6,13 @@ import shutil
 import stat
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from prefixscope.errors import InputError
+from prefixscope.logs.formats import raw_bodies
 
 _NOT_SEARCHED = {".git", ".venv", "node_modules", "__pycache__"}
 _copies: dict[object, IO[bytes]] = {}
@@ -21,16 +23,16 @@ _copies: dict[object, IO[bytes]] = {}
 class Source:
     name: str
     path: Path | None
-    """None for a pipe."""
+    """None for a pipe. A folder only where its files make sense together, as raw API bodies do."""
     size: int
     named: bool
     """Whether the user named this very file, rather than a folder or a pattern."""
-    copy: IO[bytes] | None = None
+    pipe: object = None
 
     def open(self) -> IO[bytes]:
-        if self.copy is None:
-            return Path(self.name if self.path is None else self.path).open("rb")
-        stream = os.fdopen(os.dup(self.copy.fileno()), "rb")
+        """A stream with no name, so that xopen goes by its content and not by a suffix."""
+        with nullcontext(_copies[self.pipe]) if self.path is None else self.path.open("rb") as file:
+            stream = os.fdopen(os.dup(file.fileno()), "rb")
         stream.seek(0)
         return stream
 
@@ -87,7 +89,10 @@ def _files_at(path: Path) -> Iterator[Source]:
         yield Source(str(path), path, path.stat().st_size, named=False)
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = sorted(set(subfolders) - _NOT_SEARCHED)
-        for name in sorted(names):
+        bodies = raw_bodies.body_files(names)
+        if bodies and raw_bodies.INDEX not in names:
+            yield Source(folder, Path(folder), 0, named=False)
+        for name in sorted(set(names) - bodies):
             if not name.startswith(".") and (file := Path(folder, name)).is_file():
                 yield Source(str(file), file, file.stat().st_size, named=False)
 
@@ -100,4 +105,4 @@ def _piped(name: str, key: object, pipe: IO[bytes]) -> Source:
         shutil.copyfileobj(pipe, copy)
         copy.flush()
         _copies[key] = copy
-    return Source(name, None, os.fstat(_copies[key].fileno()).st_size, named=True, copy=_copies[key])
+    return Source(name, None, os.fstat(_copies[key].fileno()).st_size, named=True, pipe=key)

@@ -11,7 +11,7 @@ from prefixscope.logs.limits import TOO_DEEP
 # Arrays only group records, so their punctuation counts as space. So do the marks that joined files leave behind.
 _BETWEEN_RECORDS = re.compile(rb"(?:[\s,\[\]\x00\x1a\x1e]+|\xef\xbb\xbf)*+")
 _BETWEEN_ENTRIES = re.compile(rb"[\s,]*+")
-_HAR_OPENING = re.compile(rb'\{\s*"log"\s*:\s*\{')
+_HAR_OPENING = re.compile(rb'\{\s*"log"\s*:\s*\{(?=\s*"(?:version|creator|browser|pages|entries|_recordingName)")')
 _HAR_ENTRIES = re.compile(rb'"entries"\s*:\s*\[')
 _END_OF_VALUE = re.compile(r"trailing characters \(byte (\d+)\)")
 _SKIM = msgspec.json.Decoder(msgspec.Raw)

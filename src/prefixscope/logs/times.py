@@ -6,7 +6,7 @@ import warnings
 from datetime import UTC, datetime
 from typing import Any
 
-from prefixscope.logs.format import UnusableError
+from prefixscope.logs.format import AmbiguousError, UnusableError
 
 _YEAR_5000 = 95_617_584_000
 _NUMBER = re.compile(r"\d+(\.\d*)?([eE][+-]?\d+)?")
@@ -14,18 +14,11 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)[./-](\d\d?)[./-]\d\d")
 _ADVICE = "write it as ISO 8601 (2026-04-17T14:32:08Z) or epoch seconds"
 
 
-class AmbiguousDateError(Exception):
-    """A date can be read in two ways. Leaving out only such lines would give wrong figures, so reading stops."""
-
-
 def to_epoch(value: Any) -> float | None:
     """Epoch seconds, from date text or an epoch number in any unit down to nanoseconds. No zone means UTC."""
     if isinstance(value, str):
         value = value.strip()
-        if value and not _NUMBER.fullmatch(value):
-            value = _from_text(value)
-        else:
-            value = float(value) if value else None
+        value = float(value) if _NUMBER.fullmatch(value) else _from_text(value) if value else None
     if value is None:
         return None
     if isinstance(value, datetime):
@@ -54,7 +47,7 @@ def _from_text(text: str) -> datetime:
     except ValueError:
         pass
     if (date := _DAY_AND_MONTH.search(text)) and int(date[1]) != int(date[2]) and max(map(int, date.groups())) <= 12:
-        raise AmbiguousDateError(f"the date may have the day or the month first; {_ADVICE}")
+        raise AmbiguousError(f"the date may have the day or the month first; {_ADVICE}")
     from dateutil import parser
 
     # dateutil reads "GMT+2" as POSIX does, two hours west. Logs mean east.

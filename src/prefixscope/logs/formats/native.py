@@ -6,10 +6,20 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from prefixscope.dialects.wire import Body
+from prefixscope.dialects.wire import Body, dump
 from prefixscope.logs import calls
 from prefixscope.logs.exchange import Exchange
-from prefixscope.logs.format import Format, Item, UnusableError, as_name, decode, fields_of, value_of
+from prefixscope.logs.format import (
+    FAULTS,
+    AmbiguousError,
+    Format,
+    Item,
+    UnusableError,
+    as_name,
+    decode,
+    fields_of,
+    value_of,
+)
 from prefixscope.logs.times import to_epoch, to_milliseconds
 
 
@@ -44,11 +54,10 @@ class Native(Format):
     @staticmethod
     def recognises(fields: Body) -> bool:
         try:
-            return isinstance(Native(None).read(msgspec.json.encode(fields), ""), list)
-        except _NoRequestError:
-            return False
-        except UnusableError:
-            return True
+            Native(None).read(dump(fields), "")
+        except FAULTS as fault:
+            return isinstance(fault, UnusableError | AmbiguousError) and not isinstance(fault, _NoRequestError)
+        return True
 
     def read(self, text: bytes, origin: str) -> list[Item]:
         # Lines are nearly always like the one before, so trying that layout first scans each of them once.
@@ -58,7 +67,7 @@ class Native(Format):
                 return _read_envelope(envelope, calls.request_body(envelope.request), origin)
         fields = fields_of(text)
         self._bare = "request" not in fields
-        envelope = decode(msgspec.json.encode({k: v for k, v in fields.items() if k in _ENVELOPE_KEYS}), _Envelope)
+        envelope = decode(dump({k: v for k, v in fields.items() if k in _ENVELOPE_KEYS}), _Envelope)
         envelope.model = value_of(fields, "model")
         return _read_envelope(envelope, _body_among(fields, envelope), origin)
 
@@ -71,7 +80,7 @@ class _NoRequestError(UnusableError):
 def _body_among(fields: Body, envelope: _Envelope) -> Body | None:
     if envelope.request is not None:
         return calls.request_body(envelope.request)
-    if calls.has_prompt(fields):
+    if calls.has_prompt(fields) or "prompt" in fields:
         return {key: value for key, value in fields.items() if key not in _ENVELOPE_KEYS}
     for key in _BATCH_KEYS:
         if key in fields:
@@ -83,13 +92,13 @@ def _body_among(fields: Body, envelope: _Envelope) -> Body | None:
 
 def _read_envelope(envelope: _Envelope, body: Body | None, origin: str) -> list[Item]:
     url = calls.clean_url(envelope.url)
-    if calls.is_other_url(url):
-        return []
     response = calls.response_body(envelope.response)
+    if calls.is_other_url(url) or calls.is_other_call(body, response):
+        return []
     if isinstance(envelope.usage, dict) and not calls.has_usage(response):
         response = (response or {}) | {"usage": envelope.usage}
     model = as_name(envelope.model)
-    if body is None or not (calls.has_prompt(body) or "prompt" in body):
+    if body is None or not (calls.has_prompt(body) or "prompt" in body or "input" in body):
         if not calls.has_usage(response) and not (calls.is_model_url(url) and calls.failure(envelope.status, response)):
             raise _NoRequestError
         model, body = model or as_name(value_of(body or {}, "model")), None

@@ -1,0 +1,49 @@
+"""A log that is still being written."""
+
+import os
+from pathlib import Path
+
+from prefixscope.errors import InputError
+from prefixscope.logs.calls import COMPRESSED
+from prefixscope.logs.exchange import Exchange, Skipped
+from prefixscope.logs.files import refuse_if_binary
+from prefixscope.logs.limits import MEGABYTE
+from prefixscope.logs.records import RecordLog, count_once
+from prefixscope.logs.sources import describe
+
+
+class Tail:
+    def __init__(self, path: str | Path) -> None:
+        self._path = Path(path)
+        self._counted: set[str] = set()
+        self._restart(inode=None)
+
+    def poll(self) -> list[Exchange | Skipped]:
+        """What was appended since the last poll. A file that was replaced or emptied is read from its start."""
+        items: list[Exchange | Skipped] = []
+        try:
+            with self._path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                if status.st_ino != self._inode or status.st_size < self._position:
+                    self._restart(status.st_ino)
+                file.seek(self._position)
+                while self._position < status.st_size and (chunk := file.read(max(MEGABYTE, self._log.waiting))):
+                    if self._position == 0:
+                        self._check_opening(chunk)
+                    self._position += len(chunk)
+                    items += self._log.feed(chunk)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise InputError(f"{self._path}: {describe(error)}") from None
+        return list(count_once([*items, *self._log.flush()], self._counted))
+
+    def _restart(self, inode: int | None) -> None:
+        self._inode = inode
+        self._position = 0
+        self._log = RecordLog(str(self._path), self._path)
+
+    def _check_opening(self, head: bytes) -> None:
+        if head.startswith((*COMPRESSED, b"SQLite")):
+            raise InputError(f"{self._path}: a compressed file or a database can be opened, but not followed")
+        refuse_if_binary(head, str(self._path))
