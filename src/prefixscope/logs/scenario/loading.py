@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection
 from datetime import UTC
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
 
 from prefixscope.errors import InputError
+from prefixscope.logs.scenario.limits import MAX_CHANGES, MAX_ENTRIES
 from prefixscope.logs.scenario.schema import (
-    MAX_CHANGES,
     Change,
     Condition,
     Duration,
@@ -37,7 +37,10 @@ _S = TypeVar("_S", bound=Struct)
 
 def load_scenario(data: bytes, origin: str) -> Scenario:
     sources, tables = _merged(Source(data, origin))
-    return _Loader(tables).scenario(Place(sources))
+    scenario = _Loader(tables).scenario(Place(sources))
+    _check_subagents(scenario)
+    _check_history_keys(scenario, tables["prompt"])
+    return scenario
 
 
 def _merged(source: Source) -> tuple[tuple[Source, ...], dict[str, Any]]:
@@ -53,6 +56,9 @@ def _merged(source: Source) -> tuple[tuple[Source, ...], dict[str, Any]]:
         path = sample_path(own["base"]).with_suffix(".toml")
         bases, base = _merged(Source(path.read_bytes(), path.name))
     tables = {name: base.get(name, {}) | _table(own.get(name, {}), place / name) for name in _TABLES}
+    for name, table in tables.items():
+        if len(table) > MAX_ENTRIES:
+            raise (place / name).error(f"a table may have at most {MAX_ENTRIES} entries")
     return (source, *bases), tables | {"changes": own.get("changes", base.get("changes", []))}
 
 
@@ -149,8 +155,7 @@ class _Loader:
         if turn.call is not None:
             (place / "call").require("tool", turn.call, self._tables["tools"])
         if turn.subagent is not None:
-            conversations = self._tables["conversations"]
-            (place / "subagent").require("conversation", turn.subagent, conversations)
+            (place / "subagent").require("conversation", turn.subagent, self._tables["conversations"])
         turn.input = templates_in(turn.input, place / "input", self._tables["variables"])
         return turn
 
@@ -204,6 +209,24 @@ class _Loader:
             raise place.error(str(error).replace("Expected", "expected")) from None
 
 
+def _check_subagents(scenario: Scenario) -> None:
+    for name in scenario.subagents():
+        for index, turn in enumerate(scenario.conversations[name]):
+            if turn.subagent is not None:
+                place = scenario.place / "conversations" / name / index / "subagent"
+                raise place.error("a sub-agent cannot start another")
+
+
+def _check_history_keys(scenario: Scenario, prompt: dict[str, Any]) -> None:
+    """Refuse a key that would silently do nothing."""
+    tables = [(scenario.place / "prompt", prompt)]
+    tables += [(scenario.place / "changes" / index, change.prompt) for index, change in enumerate(scenario.changes)]
+    for key, needed in (("trim_to", "max_history"), ("summary", "max_history"), ("rewrite_summary", "summary")):
+        places = [place for place, table in tables if key in table]
+        if places and not any(needed in table for _, table in tables):
+            raise (places[0] / key).error(f"needs `{needed}`")
+
+
 @cache
 def _types(kind: type[Struct]) -> dict[str, Any]:
     """Each key's type. TOML has no null, so `None` is only ever a default."""
@@ -211,16 +234,16 @@ def _types(kind: type[Struct]) -> dict[str, Any]:
 
 
 def _without_none(kind: Any) -> Any:
-    options = getattr(kind, "__args__", ())
+    options = get_args(kind)
     return options[0] if type(None) in options else kind
 
 
 def _build(kind: type[_S], fields: dict[str, Any], place: Place) -> _S:
-    required = len(kind.__struct_fields__) - len(kind.__struct_defaults__)
-    for name in kind.__struct_fields__[:required]:
-        if name not in fields:
-            raise place.error(f"`{name}` is missing")
-    return kind(**fields)
+    try:
+        return kind(**fields)
+    except TypeError:
+        missing = [field.name for field in msgspec.structs.fields(kind) if field.required and field.name not in fields]
+        raise place.error(f"`{missing[0]}` is missing") from None
 
 
 def _table(value: Any, place: Place, keys: Collection[str] | None = None) -> dict[str, Any]:

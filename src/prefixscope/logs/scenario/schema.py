@@ -7,12 +7,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from prefixscope.logs.scenario.limits import MAX_DURATION_DAYS, MAX_REQUESTS
 from prefixscope.logs.scenario.source import Place
 from prefixscope.logs.scenario.templates import Template
-
-MAX_REQUESTS = 5_000
-MAX_CHANGES = 100
-MAX_DURATION_DAYS = 30
 
 Count = Annotated[int, Meta(ge=1, le=MAX_REQUESTS)]
 Choices = Annotated[list[str], Meta(min_length=1)]
@@ -37,7 +34,7 @@ class Duration:
 
 class Variable(Struct, kw_only=True):
     per: Literal["session", "turn", "request"] = "request"
-    clock: str | None = None
+    clock: Annotated[str, Meta(max_length=100)] | None = None
     cycle: Choices | None = None
     random: Choices | None = None
     digits: Annotated[int, Meta(ge=1, le=32)] | None = None
@@ -117,3 +114,8 @@ class Scenario:
     conversations: dict[str, list[Turn]]
     changes: list[Change]
     traffic: Traffic
+
+    def subagents(self) -> list[str]:
+        """The conversations that some turn starts as a sub-agent."""
+        started = {turn.subagent for turns in self.conversations.values() for turn in turns}
+        return [name for name in self.conversations if name in started]

@@ -1,5 +1,6 @@
 """A scenario's TOML text, and the places in it that errors name."""
 
+import math
 import re
 import tomllib
 from bisect import bisect_left
@@ -8,18 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from prefixscope.errors import InputError
+from prefixscope.logs.scenario.limits import MAX_DEPTH, MAX_FILE_BYTES
 from prefixscope.prompts.inert import inert_line
-
-MAX_FILE_BYTES = 1_000_000
-MAX_DEPTH = 32
 
 # The closing quotes are optional so that an unclosed string is passed over once, not once for each quote in it.
 _STRING_OR_COMMENT = re.compile(
-    r'''"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?|\#[^\n]*'''
-    r"""|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?""",
+    r'''"""(?:[^"\\]+|\\.|"(?!""))*"{0,5}|"(?:[^"\\\n]+|\\.)*"?|\#[^\n]*'''
+    r"""|'''(?:[^']+|'(?!''))*'{0,5}|'[^'\n]*'?""",
     re.DOTALL,
 )
-_LONG_DOTTED_KEY = re.compile(rf"(?:\.[\w \t-]*+){{{MAX_DEPTH}}}")
+_LONG_DOTTED_KEY = re.compile(rf"(?:\.[\w \t-]*){{{MAX_DEPTH}}}")
+_TOO_DEEP = f"a scenario may be nested at most {MAX_DEPTH} levels deep"
 
 Keys = tuple[str | int, ...]
 
@@ -31,7 +31,7 @@ class Source:
         self.origin = origin
         if len(data) > MAX_FILE_BYTES:
             raise InputError(f"{origin}: a scenario may be at most {MAX_FILE_BYTES:,} bytes")
-        too_deep = InputError(f"{origin}: a scenario may be nested at most {MAX_DEPTH} levels deep")
+        too_deep = InputError(f"{origin}: {_TOO_DEEP}")
         try:
             self._text = data.decode("utf-8-sig")
             self._bare = _STRING_OR_COMMENT.sub(lambda match: "_" * len(match[0]), self._text)
@@ -40,14 +40,15 @@ class Source:
                 raise too_deep
             self.tables = tomllib.loads(self._text)
         except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
+            line = error.object.count(b"\n", 0, error.start) + 1
             raise InputError(f"{origin}:{line}: a scenario must be saved as UTF-8") from None
         except ValueError as error:
-            raise InputError(f"{origin}: not valid TOML: {inert_line(str(error))}") from None
+            position = re.search(r"at line (\d+)", str(error))
+            where = f"{origin}:{position[1]}" if position else origin
+            raise InputError(f"{where}: not valid TOML: {inert_line(str(error))}") from None
         except RecursionError:
             raise too_deep from None
-        if _deeper_than(self.tables, MAX_DEPTH):
-            raise too_deep
+        _check_fit_for_json(self.tables, Place((self,)))
 
     def line(self, keys: Keys, excerpt: str) -> int:
         """The line that sets `keys`, or the line of that statement which holds `excerpt`."""
@@ -101,8 +102,11 @@ def _reach(value: Any, keys: Keys) -> int:
     return len(keys)
 
 
-def _deeper_than(value: object, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_deeper_than(item, levels - 1) for item in items)
+def _check_fit_for_json(value: object, place: Place) -> None:
+    if len(place.keys) > MAX_DEPTH:
+        raise place.error(_TOO_DEEP)
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _check_fit_for_json(item, place / key)
+    elif (isinstance(value, int) and abs(value) >= 2**63) or (isinstance(value, float) and not math.isfinite(value)):
+        raise place.error("a number must be finite and fit in 64 bits")

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections import ChainMap
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,18 +13,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from prefixscope.dialects.wire import Body, to_body
+from prefixscope.errors import InputError
 from prefixscope.logs.exchange import Exchange
+from prefixscope.logs.scenario import limits
 from prefixscope.logs.scenario.bodies import Call, Request, Spoken, anthropic_request, openai_request
 from prefixscope.logs.scenario.history import History
-from prefixscope.logs.scenario.schema import MAX_REQUESTS, Duration, Prompt, Scenario, Turn
+from prefixscope.logs.scenario.schema import Duration, Prompt, Scenario, Turn, Variable
 from prefixscope.logs.scenario.templates import Template
 from prefixscope.logs.scenario.variables import Moment, draw, value_of
 from prefixscope.prompts.tool_order import order_tools
-
-MAX_TEXT = 200_000_000
-MAX_MESSAGES = 500_000
-MAX_VALUES = 2_000_000
-"""Over all requests, which bounds the time that a scenario of many tiny pieces can take."""
 
 _ANTHROPIC_URL = "https://api.anthropic.com/v1/messages"
 _OPENAI_URL = "https://api.openai.com/v1/chat/completions"
@@ -48,8 +45,7 @@ class _Player:
         self._scenario = scenario
         self._traffic = scenario.traffic
         self._requests = 0
-        self._text = 0
-        self._pieces = 0
+        self._totals: Counter[str] = Counter()
 
     def exchanges(self) -> Iterator[Exchange]:
         """A session pauses before each request, so that requests are numbered in order of time."""
@@ -73,12 +69,7 @@ class _Player:
     def _plan(self) -> list[tuple[str, int]]:
         """Each session's conversation and number of turns."""
         scripts, traffic = self._scenario.conversations, self._traffic
-        subagents = {turn.subagent for script in scripts.values() for turn in script}
-        for name, script in scripts.items():
-            for index, turn in enumerate(script):
-                if turn.subagent is not None and name in subagents:
-                    place = self._scenario.place / "conversations" / name / index / "subagent"
-                    raise place.error("a sub-agent cannot start another")
+        subagents = self._scenario.subagents()
         names = traffic.conversations or [name for name in scripts if name not in subagents]
         plan = [
             (name, traffic.turns or len(scripts[name])) for name in islice(cycle(names), traffic.sessions or len(names))
@@ -87,8 +78,8 @@ class _Player:
         for name, turns in plan:
             for turn in islice(cycle(scripts[name]), turns):
                 requests += 1 if turn.subagent is None else 1 + len(scripts[turn.subagent])
-            if requests > MAX_REQUESTS:
-                raise (self._scenario.place / "traffic").error(f"a scenario may make at most {MAX_REQUESTS:,} requests")
+            if requests > limits.MAX_REQUESTS:
+                raise self._too_large(limits.MAX_REQUESTS, "requests")
         return plan
 
     def _converse(
@@ -117,16 +108,7 @@ class _Player:
         self, name: str, conversation: str, turn: Turn, moment: Moment, history: History
     ) -> tuple[Exchange, Spoken]:
         scenario, traffic = self._scenario, self._traffic
-        prompt, variables = scenario.prompt, ChainMap(scenario.variables)
-        for change in scenario.changes:
-            when = change.when
-            if (
-                moment.request >= when.from_request
-                and moment.turn >= when.from_turn
-                and when.conversation in (None, conversation)
-            ):
-                prompt = replace(prompt, **change.prompt)
-                variables = variables.new_child(change.variables)
+        prompt, variables = self._in_force(conversation, moment)
         fill = partial(self._fill, cache(partial(value_of, variables, moment)))
 
         def text(template: Template | None) -> str:
@@ -149,7 +131,8 @@ class _Player:
             turns=history.leading_to(spoken.user),
         )
         body, url = _sent(request, prompt)
-        self._spend(sum(map(len, body.values())), len(request.turns))
+        self._spend(limits.SENT_BYTES, sum(map(len, body.values())))
+        self._spend(limits.HISTORY_TURNS, len(history.turns))
         ttft = self._ms(traffic.ttft, "ttft", name, moment.turn) if traffic.ttft else None
         duration = self._ms(traffic.duration, "duration", name, moment.turn) if traffic.duration else None
         exchange = Exchange(
@@ -164,6 +147,17 @@ class _Player:
         )
         return exchange, spoken
 
+    def _in_force(self, conversation: str, moment: Moment) -> tuple[Prompt, dict[str, Variable]]:
+        """The prompt and the variables, after every change whose conditions hold."""
+        prompt, variables = self._scenario.prompt, dict(self._scenario.variables)
+        for change in self._scenario.changes:
+            when = change.when
+            begun = moment.request >= when.from_request and moment.turn >= when.from_turn
+            if begun and when.conversation in (None, conversation):
+                prompt = replace(prompt, **change.prompt)
+                variables |= change.variables
+        return prompt, variables
+
     def _tool_names(self, prompt: Prompt, moment: Moment) -> list[str]:
         names = list(self._scenario.tools if prompt.tools is None else prompt.tools)
         if prompt.tool_order is not None:
@@ -174,24 +168,26 @@ class _Player:
 
     def _fill(self, values: Callable[[str], str | None], value: Any) -> Any:
         """A copy of a value, with its templates filled in."""
+        self._spend(limits.VALUES, 1)
         if isinstance(value, Template):
             pieces = value.pieces(values)
-            self._spend(0, len(pieces))
-            if sum(map(len, pieces)) + self._text > MAX_TEXT:
-                self._spend(MAX_TEXT, 0)
+            self._spend(limits.VALUES, len(value.names))
+            self._spend(limits.FILLED_TEXT, sum(map(len, pieces)))
             return "".join(pieces)
-        self._spend(0, 1)
         if isinstance(value, dict):
             return {key: self._fill(values, item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._fill(values, item) for item in value]
         return value
 
-    def _spend(self, text: int, pieces: int) -> None:
-        self._text += text
-        self._pieces += pieces
-        if self._text > MAX_TEXT or self._pieces > MAX_VALUES:
-            raise (self._scenario.place / "traffic").error("too large")
+    def _spend(self, unit: str, amount: int) -> None:
+        self._totals[unit] += amount
+        if self._totals[unit] > limits.MAX_TOTALS[unit]:
+            raise self._too_large(limits.MAX_TOTALS[unit], unit)
+
+    def _too_large(self, limit: int, unit: str) -> InputError:
+        problem = f"a scenario may make at most {limit:,} {unit} in all; use fewer sessions or turns, or less text"
+        return (self._scenario.place / "traffic").error(problem)
 
     def _ms(self, duration: Duration, *labels: object) -> int:
         choices = duration.longest_ms - duration.shortest_ms + 1
