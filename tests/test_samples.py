@@ -43,7 +43,7 @@ def test_only_the_clock_on_line_two_varies(name, label):
     texts = [request["system"][0]["text"].split("\n") for request in requests(name)]
     clocks = {lines.pop(1) for lines in texts}
     assert all(clock.startswith(label) for clock in clocks)
-    assert len(clocks) > 0.9 * len(texts)
+    assert len(clocks) == len(texts)
     assert all(lines == texts[0] for lines in texts)
 
 
