@@ -42,8 +42,8 @@ def _joiner(event: Json) -> Callable[[list[Json]], Json] | None:
         return _join_gemini
     if not _CONVERSE_EVENTS.isdisjoint(event):
         return _join_converse
-    if not _BEDROCK_TEXT_KEYS.isdisjoint(event):
-        return _join_bedrock_text
+    if not _BEDROCK_TEXT_KEYS.isdisjoint(event) or ("content" in event and "stop" in event):
+        return _join_text
     return None
 
 
@@ -167,6 +167,8 @@ def _join_responses(events: list[Json]) -> Json:
             response = event["response"]
         elif event.get("type") == "response.output_item.done":
             items[event.get("output_index", len(items))] = event["item"]
+        elif event.get("type") == "error":
+            response = response | {"error": event.get("error") or event}
     # Some back ends leave `output` empty in the closing event.
     return response | {"output": response.get("output") or [items[index] for index in sorted(items)]}
 
@@ -246,13 +248,15 @@ def _join_converse(events: list[Json]) -> Json:
     return {"output": {"message": {"role": "assistant", "content": _joined(list(blocks.values()))}}} | response
 
 
-def _join_bedrock_text(events: list[Json]) -> Json:
-    """Bedrock's plain-text models, whose only counts are the metrics in the last event."""
+def _join_text(events: list[Json]) -> Json:
+    """llama.cpp's own endpoint, and Bedrock's plain-text models, whose only counts are its closing metrics."""
     response: Json = {}
     for event in events:
         for key, value in event.items():
-            if key in _BEDROCK_TEXT_KEYS:
+            if key in _BEDROCK_TEXT_KEYS or key == "content":
                 _extend(response, key, value or "")
             elif key == "amazon-bedrock-invocationMetrics":
                 response["usage"] = {name.replace("TokenCount", "Tokens"): count for name, count in value.items()}
+            else:
+                response[key] = value
     return {key: _joined(value) for key, value in response.items()}

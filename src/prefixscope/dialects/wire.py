@@ -45,3 +45,9 @@ def to_body(request: Mapping[str, Any]) -> Body:
 
 def from_body(body: Body) -> Json:
     return {key: parse(value) for key, value in body.items()}
+
+
+def sorted_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: sorted_keys(value[key]) for key in sorted(value)}
+    return [sorted_keys(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,244 @@
+"""Learn which sentences of a log's system texts keep changing."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
+
+from msgspec import Struct
+from rapidfuzz.fuzz import ratio
+
+from prefixscope.prompts.section_names import CLOCK, TIME, label_of, pattern_name, title_name, value_name
+
+BLOCK_BREAK = ""
+"""Stands between the sentences of two system blocks."""
+
+_MOST_SLOTS = 6
+"""More varying sentences than this in one place are one free-form value, such as retrieved text."""
+_SENTENCE_END = re.compile(r"(?<=[^\s.]{2}[.!?] )(?=[A-Z\u4e00-\u9fff])|(?<=[。！？；])(?=\w)")
+
+
+class Sentences(dict[str, tuple[str, ...]]):
+    """Splits texts into sentences that join up to the text again, and keeps each distinct line once."""
+
+    def of(self, text: str) -> Iterator[str]:
+        return chain.from_iterable(map(self.__getitem__, text.splitlines(keepends=True)))
+
+    def __missing__(self, line: str) -> tuple[str, ...]:
+        parts = [line] if line.startswith("#") else _SENTENCE_END.split(line)
+        if len(parts) > 1 and line.endswith("\n"):  # the line break stays when the last sentence moves
+            parts[-1:] = parts[-1][:-1], "\n"
+        self[line] = sentences = tuple(parts)
+        return sentences
+
+
+class SystemText(Struct, eq=False):
+    sentences: tuple[str, ...]
+    family: "Family | None" = None
+
+
+class Slot(Struct, eq=False):
+    """A place in a system text whose content differs between requests."""
+
+    values: list[str]
+    """The first few."""
+    name: str = ""
+    free_form: bool = False
+    changes: int = 0
+    volatile: bool = False
+
+
+Span = tuple[int, int, Slot]
+"""A range of sentences, and the slot that they fill."""
+
+
+class Family:
+    """System texts that are versions of one another."""
+
+    def __init__(self, first: SystemText) -> None:
+        self.first = frozenset(first.sentences)
+        self.length = sum(map(len, self.first))
+        self.stable = set(self.first)
+        self.texts = [first]
+        self.uses: list[tuple[SystemText, str | None]] = []
+        self._slots: dict[str, list[Slot]] = defaultdict(list)
+        self._slot_of: dict[str, Slot] = {}
+        self._free_form: dict[str, Slot] = {}
+        self._spans: dict[SystemText, list[Span]] = {}
+
+    def add(self, text: SystemText, sentences: Iterable[str]) -> None:
+        self.texts.append(text)
+        self.stable.intersection_update(sentences)
+        text.family = self
+
+    def volatile_spans(self, text: SystemText) -> list[Span]:
+        return [span for span in self._spans.get(text, ()) if span[2].volatile]
+
+    def learn(self) -> None:
+        if len(self.texts) < 2:
+            return
+        runs = {text: list(self._runs(text)) for text in self.texts}
+        for text, text_runs in runs.items():
+            for anchor, indexes in text_runs:
+                self._assign(anchor, [text.sentences[index] for index in indexes])
+        self._spans = {text: list(self._find_spans(text, text_runs)) for text, text_runs in runs.items()}
+        self._count_changes()
+        for slot in {span[2] for spans in self._spans.values() for span in spans}:
+            by_pattern = bool(slot.name) and not slot.free_form
+            slot.name = slot.name or value_name(slot.values)
+            # Two requests cannot show that a value keeps changing, but a clock or a labelled value is no edit.
+            telling = len(slot.values) > 1 and (
+                (slot.name == TIME and all(map(CLOCK.search, slot.values)))
+                or (len(self.uses) == 2 and all(map(label_of, slot.values)))
+            )
+            slot.volatile = slot.changes > 1 or (slot.changes > 0 and (by_pattern or telling))
+
+    def absorb(self, text: SystemText) -> bool:
+        """Take in a later text if it differs only in slots that are known to be volatile."""
+        if not self.stable.issubset(text.sentences):
+            return False
+        runs = list(self._runs(text))
+        for anchor, indexes in runs:
+            self._assign(anchor, [text.sentences[index] for index in indexes])
+        self._spans[text] = spans = list(self._find_spans(text, runs))
+        text.family = self
+        return all(slot.volatile for _, _, slot in spans)
+
+    def _runs(self, text: SystemText) -> Iterator[tuple[str, list[int]]]:
+        """Each run of sentences that not every version has, with the stable sentence before it."""
+        sentences, stable = text.sentences, self.stable
+        anchor = BLOCK_BREAK
+        run: list[int] = []
+        for index in [index for index, sentence in enumerate(sentences) if sentence not in stable]:
+            if not sentences[index].strip():
+                continue
+            previous = index - 1
+            while previous >= 0 and sentences[previous].isspace():
+                previous -= 1
+            if not run or previous != run[-1]:
+                if run:
+                    yield anchor, run
+                anchor, run = sentences[previous] if previous >= 0 else BLOCK_BREAK, []
+            run.append(index)
+        if run:
+            yield anchor, run
+
+    def _assign(self, anchor: str, sentences: list[str]) -> None:
+        taken: set[Slot] = set()
+        for sentence in sentences:
+            slot = self._slot_of.get(sentence)
+            if (slot is None or slot in taken) and (name := pattern_name(sentence)):
+                slots = self._slots[f"\0{name}"]
+                slots[:] = slots or [Slot([sentence], name)]
+                self._slot_of[sentence] = slots[0]
+                continue
+            if anchor in self._free_form:
+                continue
+            if slot is None or slot in taken:
+                slots = self._slots[anchor]
+                scored = [(_likeness(other.values[0], sentence), other) for other in slots if other not in taken]
+                likeness, slot = max(scored, key=lambda pair: pair[0], default=(0, None))
+                if slot is None or likeness < 60:
+                    slots.append(slot := Slot([]))
+                if len(slots) > _MOST_SLOTS:
+                    label = label_of(anchor) if anchor.rstrip().endswith((":", "：")) else None
+                    self._free_form[anchor] = Slot([], title_name(label) if label else "context", free_form=True)
+                if len(slot.values) < 8:
+                    slot.values.append(sentence)
+                if (former := self._slot_of.get(sentence)) and sentence in former.values[1:]:
+                    former.values.remove(sentence)
+                self._slot_of[sentence] = slot
+            taken.add(slot)
+
+    def _find_spans(self, text: SystemText, runs: list[tuple[str, list[int]]]) -> Iterator[Span]:
+        for anchor, indexes in runs:
+            free_form = self._free_form.get(anchor)
+            start = None
+            for index in indexes:
+                slot = self._slot_of.get(text.sentences[index])
+                if slot is None or (free_form and not pattern_name(text.sentences[index])):
+                    start = index if start is None else start
+                    continue
+                if free_form and start is not None:
+                    yield start, index, free_form
+                start = None
+                yield index, index + 1, slot
+            if free_form and start is not None:
+                yield start, indexes[-1] + 1, free_form
+
+    def _count_changes(self) -> None:
+        """Sessions that keep an old version while new ones start with the next do not count as changes."""
+        values = {
+            text: {(slot, text.sentences[start:end]) for start, end, slot in spans}
+            for text, spans in self._spans.items()
+        }
+        latest = self.uses[0][0]
+        by_session: dict[str | None, SystemText] = {}
+        for text, session in self.uses:
+            if session is None or by_session.get(session) is not text:
+                for slot in {slot for slot, _ in values[text] ^ values[latest]}:
+                    slot.changes += 1
+                by_session[session] = latest = text
+
+
+def _likeness(first: str, second: str) -> float:
+    labels = label_of(first), label_of(second)
+    if all(labels):
+        return 100 if labels[0] == labels[1] else 0
+    return ratio(first[:300], second[:300])
+
+
+class Families:
+    """Groups system texts into families, and has each learn its slots."""
+
+    def __init__(self, uses: Iterable[tuple[SystemText, str | None, Hashable]]) -> None:
+        """`uses` gives each request's text, session id and tools, in order of time."""
+        self._owner: dict[str, Family] = {}
+        self._latest: Family | None = None
+        uses = list(uses)
+        families = []
+        for text, tools in {text: tools for text, _, tools in uses}.items():
+            if family := self._find(text):
+                family.add(text, text.sentences)
+            else:
+                text.family = self._latest = family = Family(text)
+                self._owner.update(dict.fromkeys(family.first, family))
+                families.append((family, tools))
+        self._merge_loners(families)
+        for text, session, _ in uses:
+            if text.family:
+                text.family.uses.append((text, session))
+        for family, _ in families:
+            family.learn()
+
+    def absorb(self, text: SystemText) -> bool:
+        """Place a text that arrived later. False means that it changes what was learnt."""
+        family = self._find(text)
+        return family is not None and family.absorb(text)
+
+    def _find(self, text: SystemText) -> Family | None:
+        sentences = frozenset(text.sentences)
+        length = sum(map(len, sentences))
+
+        def fits(family: Family | None) -> bool:
+            if family is None:
+                return False
+            shared = family.length - sum(map(len, family.first - sentences))
+            return 2 * shared >= max(length, family.length)
+
+        if not fits(self._latest):
+            votes = Counter(map(self._owner.get, sentences)).most_common(3)
+            self._latest = next((family for family, _ in votes if fits(family)), None)
+        return self._latest
+
+    def _merge_loners(self, families: list[tuple[Family, Hashable]]) -> None:
+        """Texts that are mostly retrieved content share little but their first sentence and their tools."""
+        groups: dict[Hashable, list[Family]] = defaultdict(list)
+        for family, tools in families:
+            if len(family.texts) == 1:
+                first = next((sentence for sentence in family.texts[0].sentences if sentence.strip()), "")
+                groups[first, tools].append(family)
+        for leader, *others in groups.values():
+            if len(others) > 1:
+                for other in others:
+                    leader.add(other.texts[0], other.first)
