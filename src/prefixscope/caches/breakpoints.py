@@ -1,0 +1,162 @@
+"""Breakpoint caches: an entry exists only where a request marked one, and is found only from a marker near it."""
+
+from msgspec import Struct
+
+from prefixscope.caches.call import Call
+from prefixscope.prompts.blocks import Kind
+from prefixscope.prompts.prompt import ASSISTANT, DEFAULT_LIFETIME, Marks, Node, Path, Prompt
+
+
+class Entry(Struct, gc=False):
+    tokens: int
+    ready: float
+    expires: float
+    lifetime: float
+
+
+def effective_marks(call: Call) -> tuple[Marks, Marks]:
+    """The markers in the opening and in the history at which the request writes."""
+    prompt, route = call.prompt, call.route
+    opening, history = prompt.opening.marks, prompt.marks
+    room = route.rules.most_markers
+    if route.implicit_markers:
+        depth = _last_eligible(prompt.history)
+        if not depth:
+            opening = _with_mark(opening, len(prompt.opening.path))
+        history = _with_mark(history, depth)
+    if (excess := len(opening) + len(history) - room) > 0:
+        return opening[excess:], history[-room:]
+    return opening, history
+
+
+def _with_mark(marks: Marks, depth: int) -> Marks:
+    if not depth or any(marked == depth for marked, _ in marks):
+        return marks
+    return tuple(sorted((*marks, (depth, DEFAULT_LIFETIME))))
+
+
+def _last_eligible(history: Path) -> int:
+    depth = len(history)
+    while depth and history[depth - 1].block.role == ASSISTANT:
+        depth -= 1
+    return depth
+
+
+def lowest_reach(call: Call, depth: int) -> int:
+    """The fewest blocks that an entry can cover and still be found from a marker `depth` blocks into the history.
+
+    Zero or less reaches into the opening: zero is its end.
+    """
+    history, rules = call.prompt.history, call.route.rules
+    if rules.implicit_markers:
+        if not call.route.implicit_markers:
+            return depth
+        messages = 0
+        while depth > 1 and messages < rules.lookback:
+            block = history[depth - 1].block
+            messages += block.opens and block.role != ASSISTANT
+            depth -= 1
+        return max(1, depth - 1)
+    floor = history[depth - 1].position - rules.lookback
+    if floor < 1:
+        return floor + 1
+    depth -= rules.lookback - 1
+    while history[depth - 2].position > floor:
+        depth -= 1
+    return depth
+
+
+class BreakpointCache:
+    def __init__(self) -> None:
+        self._in_openings: dict[tuple[int, Node], Entry] = {}
+        self._opening_depths: list[int] = []
+        self._in_histories: dict[tuple[int, Node | None], dict[Node, Entry]] = {}
+
+    def serve(self, call: Call) -> None:
+        prompt, route, request = call.prompt, call.route, call.request
+        opening_marks, marks = effective_marks(call)
+        opening, history, now = prompt.opening, prompt.history, request.time
+        entries = None
+        hit = None
+        if marks:
+            entries = self._in_histories.get(lane := (route.scopes[2], opening.end))
+            if entries is None:
+                entries = self._in_histories[lane] = {}
+            else:
+                hit = self._find_in_history(call, entries, marks)
+        hit = hit or self._find_in_opening(call, opening_marks, marks)
+        read = 0
+        if hit:
+            read = call.read = min(hit.tokens, call.total)
+            hit.expires = max(hit.expires, now + hit.lifetime)
+
+        # Markers inside what was read cost nothing, yet keep their entries alive.
+        rules, scale = route.rules, request.scale
+        ready = now + request.first_token if request.first_token and rules.waits_for_reply else now
+        written = written_long = read
+        before: float = route.lead
+        for path, path_marks in ((opening.path, opening_marks), (history, marks)):
+            for depth, asked in path_marks:
+                node = path[depth - 1]
+                tokens = round((before + node.size) * scale)
+                if tokens < rules.minimum:
+                    continue
+                lifetime = route.marker_lifetime(asked) if asked else route.lifetime
+                if entries is not None and path is history:
+                    entry = entries.get(node)
+                    if entry is None or entry.expires < now:
+                        entry = entries[node] = Entry(tokens, ready, now, lifetime)
+                else:
+                    entry = self._in_openings.get(key := (route.scopes[node.block.kind is not Kind.TOOL], node))
+                    if entry is None or entry.expires < now:
+                        entry = self._in_openings[key] = Entry(tokens, ready, now, lifetime)
+                        if depth not in self._opening_depths:
+                            self._opening_depths = sorted([*self._opening_depths, depth], reverse=True)
+                entry.expires = now + entry.lifetime
+                if entry is hit:
+                    written = written_long = read
+                elif tokens > written:
+                    written = tokens
+                    if lifetime == rules.long_lifetime:
+                        written_long = tokens
+            before += route.gap + (opening.end.size if opening.end else 0)
+        call.write, call.write_long = written - read, written_long - read
+
+    def _find_in_history(self, call: Call, entries: dict[Node, Entry], marks: Marks) -> Entry | None:
+        history, now, implicit = call.prompt.history, call.request.time, call.route.rules.implicit_markers
+        if implicit:  # it looks at more markers than it writes at
+            marks = tuple(sorted({*marks, *call.prompt.marks}))
+        best, best_depth = None, 0
+        for marked, _ in reversed(marks):
+            if marked <= best_depth:
+                break
+            for depth in range(marked, max(best_depth, lowest_reach(call, marked) - 1), -1):
+                entry = entries.get(history[depth - 1])
+                if entry and entry.ready <= now <= entry.expires:
+                    if implicit and depth != marked and not history[depth].block.opens:
+                        continue
+                    best, best_depth = entry, depth
+                    break
+        return best
+
+    def _find_in_opening(self, call: Call, opening_marks: Marks, marks: Marks) -> Entry | None:
+        path, scopes, now = call.prompt.opening.path, call.route.scopes, call.request.time
+        for depth in self._opening_depths:
+            if depth <= len(path):
+                node = path[depth - 1]
+                entry = self._in_openings.get((scopes[node.block.kind is not Kind.TOOL], node))
+                if entry and entry.ready <= now <= entry.expires and reaches(call, depth, opening_marks, marks):
+                    return entry
+        return None
+
+
+def reaches(call: Call, depth: int, opening_marks: Marks, marks: Marks) -> bool:
+    """Whether a request looks at the place `depth` blocks into its opening."""
+    prompt: Prompt = call.prompt
+    end = len(prompt.opening.path)
+    if call.route.rules.implicit_markers:
+        return (call.route.implicit_markers and depth == end) or any(at == depth for at, _ in prompt.opening.marks)
+    for marked, _ in opening_marks:
+        if 0 <= marked - depth < call.route.rules.lookback:
+            return True
+    return bool(marks) and lowest_reach(call, marks[0][0]) <= depth - end

@@ -1,0 +1,169 @@
+"""A loaded log."""
+
+from collections.abc import Iterable
+from operator import attrgetter
+
+from prefixscope.caches.routes import Routes
+from prefixscope.caches.visible import Visible
+from prefixscope.logs.exchange import Exchange, Loss, Skipped
+from prefixscope.prompts.blocks import Block, Kind, Piece, Store
+from prefixscope.prompts.prompt import BILLING, DEFAULT_LIFETIME, Marks, Opening, Path, Prompt, Tree, tidy_marks
+from prefixscope.prompts.request import Request
+from prefixscope.prompts.sections import Sectioner
+from prefixscope.prompts.tokens import Tokenizer
+from prefixscope.prompts.variation import Families, SystemText
+from prefixscope.traffic.bodies import Run, System
+from prefixscope.traffic.calibration import Calibrator
+from prefixscope.traffic.drafts import Draft, Drafter
+from prefixscope.traffic.stand_ins import StandIns
+
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, IndexError)
+
+
+class Log:
+    """Requests in order of time, with the store and the tree that hold their prompts."""
+
+    def __init__(self, records: Iterable[Exchange | Skipped], routes: Routes, tokenizer: Tokenizer) -> None:
+        self.requests: list[Request] = []
+        self.skipped: list[Skipped] = []
+        self.losses: set[Loss] = set()
+        self.routes = routes
+        self.store = Store(tokenizer)
+        self.tree = Tree(self.store)
+        self.sectioner = Sectioner(self.store)
+        self.drafter = Drafter(self.tree, self.sectioner, routes.rulebook)
+        self._stand_ins = StandIns(self.tree)
+        self._calibrator = Calibrator(self.store)
+        self._visible = Visible(self.tree)
+        self._pieces: dict[SystemText, list[tuple[Piece, ...]]] = {}
+        self._openings: dict[tuple[Run, System], Opening] = {}
+        self._same_tools: dict[Run, Opening] = {}
+        self._records = 0
+        with self.store.loading():
+            drafts = self._drafts(records)
+            self._families = Families((d.parsed.system.text, d.session_id, d.parsed.tools) for d in drafts if d.parsed)
+            requests = [self._request(draft, index) for index, draft in enumerate(drafts)]
+        self._calibrate(drafts, requests)
+
+    def extend(self, records: Iterable[Exchange | Skipped]) -> list[Request] | None:
+        """Add later requests. None means that they change how earlier ones read: load the log anew."""
+        with self.store.loading():
+            drafts = self._drafts(records)
+            texts = dict.fromkeys(draft.parsed.system.text for draft in drafts if draft.parsed)
+            if not all(text.family or self._families.absorb(text) for text in texts):
+                return None
+            requests = [self._request(draft, index) for index, draft in enumerate(drafts, len(self.requests))]
+        self._calibrate(drafts, requests)
+        return requests
+
+    def _drafts(self, records: Iterable[Exchange | Skipped]) -> list[Draft]:
+        drafts = []
+        for record in records:
+            if isinstance(record, Skipped):
+                self.skipped.append(record)
+                continue
+            try:
+                drafts.append(self.drafter.draft(record, self._records))
+                self.losses |= record.lost
+            except RecursionError:
+                self.skipped.append(Skipped(record.origin, "the request is nested too deeply"))
+            except _MALFORMED as error:
+                self.skipped.append(Skipped(record.origin, f"not a request that a provider takes: {_why(error)}"))
+            self._records += 1
+        if first_time := next((draft.time for draft in drafts if draft.timed), None):
+            for draft in drafts:
+                draft.time = draft.time or first_time
+        return sorted(drafts, key=attrgetter("time"))
+
+    def _request(self, draft: Draft, index: int) -> Request:
+        unseen = [str(loss) for loss in (Loss.TEXT, Loss.TOOLS) if loss in draft.lost] if draft.lost else []
+        markers_logged = draft.parsed is not None and Loss.MARKERS not in draft.lost
+        if parsed := draft.parsed:
+            opening = self._opening(parsed.tools, parsed.system)
+            history, marks = parsed.history, parsed.marks
+            if draft.response_id or draft.previous_id or draft.hidden:
+                history, marks, hidden = self._stand_ins.whole_history(draft, history, marks)
+                unseen += [hidden] if hidden else []
+            lifetime = draft.automatic_marker
+            if (
+                not markers_logged
+                and not marks
+                and not opening.marks
+                and (draft.usage is None or draft.usage.write != 0 or draft.usage.read)
+            ):
+                # Most clients mark the end of the system text and the newest message.
+                opening = self.tree.opening(opening.blocks, tidy_marks([(len(opening.blocks), DEFAULT_LIFETIME)]))
+                lifetime = DEFAULT_LIFETIME
+            if lifetime is not None:
+                marks = _with_last_marked(history, marks, lifetime)
+        else:
+            opening = self.tree.opening((), ())
+            history, marks = self._stand_ins.for_usage(draft, draft.usage.input if draft.usage else 0)
+            unseen = ["the prompt"]
+        return Request(
+            index,
+            draft.record,
+            draft.origin,
+            Prompt(draft.setup, opening, history, marks),
+            draft.time,
+            draft.timed,
+            draft.first_token if draft.timed else None,
+            draft.session_id,
+            draft.service,
+            draft.usage,
+            draft.reply,
+            draft.provider_diagnosis,
+            draft.parsed is not None,
+            tuple(unseen),
+            markers_logged,
+            draft.compacted,
+        )
+
+    def _opening(self, tools: Run, system: System) -> Opening:
+        if (opening := self._openings.get((tools, system))) is not None:
+            return opening
+        if (pieces := self._pieces.get(system.text)) is None:
+            pieces = self._pieces[system.text] = self.sectioner.system_pieces(system.text)
+        blocks: list[Block] = list(tools.blocks)
+        marks = list(tools.marks)
+        opens = False
+        for shape, block_pieces in zip(system.blocks, pieces, strict=False):
+            if block_pieces[0].section == BILLING:
+                blocks.append(self.store.block(Kind.SYSTEM, BILLING, False, block_pieces))
+                opens = shape.opens
+            else:
+                blocks.append(self.store.block(Kind.SYSTEM, shape.role, opens or shape.opens, block_pieces))
+                opens = False
+            if shape.lifetime is not None:
+                marks.append((len(blocks), shape.lifetime))
+        if (same_tools := self._same_tools.get(tools)) is None:
+            same_tools = self._same_tools[tools] = self.tree.opening(tools.blocks, ())
+        opening = self._openings[tools, system] = self.tree.opening(tuple(blocks), tuple(marks), same_tools)
+        return opening
+
+    def _calibrate(self, drafts: list[Draft], requests: list[Request]) -> None:
+        calibrator = self._calibrator
+        with self.store.loading():
+            seen = [self._visible.prompt(request.prompt, self.routes[request.prompt.setup]) for request in requests]
+        for draft, request, prompt in zip(drafts, requests, seen, strict=True):
+            total = draft.usage.input if draft.usage else draft.template_tokens
+            request.scale = calibrator.calibrate(prompt, self.routes[prompt.setup], total)
+            if prompt is not request.prompt:
+                calibrator.measure(request.prompt.opening.path)
+                calibrator.measure(request.prompt.history)
+            for block in prompt.opening.blocks[prompt.opening.tool_count :]:
+                calibrator.measure_block(block)  # the path may hold the same text cut into other pieces
+        self.requests += requests
+
+
+def _with_last_marked(history: Path, marks: Marks, lifetime: int) -> Marks:
+    depth = len(history)
+    while depth and history[depth - 1].block.kind is Kind.THINKING:
+        depth -= 1
+    return tidy_marks([(depth, lifetime), *marks])
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"a message or tool lacks its {error} field"
+    return str(error) if type(error) is ValueError else "a message or tool has the wrong type"
