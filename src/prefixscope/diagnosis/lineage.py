@@ -1,0 +1,192 @@
+"""Find each request's session, and the earlier request that it should have reused."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Set
+
+from msgspec import Struct
+from rapidfuzz.fuzz import ratio
+
+from prefixscope.caches.call import Call
+from prefixscope.caches.index import PrefixIndex, Stored
+from prefixscope.diagnosis.causes import NEGLIGIBLE
+from prefixscope.diagnosis.comparison import SUMMARY
+from prefixscope.prompts.blocks import Kind, Store
+from prefixscope.prompts.prompt import ASSISTANT, Node, Opening, Path, common_depth, size_of
+
+_RECENT = 8
+_FINGERPRINT_BLOCKS = 4
+
+
+class Link(Struct, gc=False):
+    compared: int | None
+    continues: bool
+    """`compared` is an earlier turn of the same conversation, and not only a relative."""
+    longest: int | None
+    """The earlier request that shares the longest prefix."""
+    session: str
+    continued: bool = False
+
+
+class Lineage:
+    def __init__(self, store: Store, varying: Set[str]) -> None:
+        self.links: list[Link] = []
+        self._calls: list[Call] = []
+        self._varying = varying
+        self._index = PrefixIndex(store)
+        self._ending_at: dict[tuple[str | None, Node], list[int]] = defaultdict(list)
+        self._holding: dict[tuple[str | None, int], int] = {}
+        self._in_session: dict[str, list[int]] = defaultdict(list)
+        self._latest: dict[Hashable, int] = {}
+        self._traits: dict[Opening, tuple[Hashable, ...]] = {}
+        self._sessions = 0
+
+    def add(self, call: Call) -> Link:
+        index, prompt, session_id = len(self.links), call.prompt, call.request.session_id
+        history, opening = prompt.history, prompt.opening
+        matches, _ = self._index.add(Stored(call, (opening.path, history), math.inf, 0), 0)
+        longest, shared = (matches[0][0].call.request.index, matches[0][1]) if matches else (None, 0.0)
+        # A session's first request may go on from another's: some logs give every call an id of its own.
+        scope = session_id if session_id in self._in_session else None
+        compared = self._previous_turn(call, scope)
+        if compared is None:
+            compared = self._rewritten_turn(call, scope, longest)
+        if compared is not None:
+            earlier = self.links[compared]
+            # Two conversations can open with the same words; after that, a second continuation is only a branch.
+            forks = earlier.continued and not _has_turns(self._calls[compared].prompt.history)
+            link = Link(compared, True, longest, session_id or (self._new_session() if forks else earlier.session))
+            earlier.continued = True
+        else:
+            link = Link(self._relative(call, longest, shared), False, longest, session_id or self._new_session())
+        self.links.append(link)
+        self._calls.append(call)
+
+        for key in {None, session_id} if history else ():
+            self._ending_at[key, history[-1]].append(index)
+            for node in history[-_FINGERPRINT_BLOCKS:]:
+                self._holding[key, node.block.content] = index
+        if session_id:
+            self._in_session[session_id].append(index)
+        self._latest[opening.end] = self._latest[opening.end, call.route.server] = index
+        for trait in self._traits_of(opening):
+            self._latest[trait] = index
+        return link
+
+    def _new_session(self) -> str:
+        self._sessions += 1
+        return f"chat-{self._sessions}"
+
+    def _previous_turn(self, call: Call, scope: str | None) -> int | None:
+        """The request whose whole history this one has, with at most one more turn."""
+        history = call.prompt.history
+        in_reply = False
+        for depth in range(len(history), 0, -1):
+            node = history[depth - 1]
+            if (found := self._ending_at.get((scope, node))) and (depth < len(history) or scope or _has_turns(history)):
+                if len(found) == 1:
+                    return found[0]
+                end = call.prompt.opening.end
+                return max(
+                    found[-_RECENT:],
+                    key=lambda at: (not self.links[at].continued, self._calls[at].prompt.opening.end is end, at),
+                )
+            if in_reply and node.block.role != ASSISTANT:
+                break
+            in_reply = node.block.role == ASSISTANT
+        return None
+
+    def _rewritten_turn(self, call: Call, scope: str | None, longest: int | None) -> int | None:
+        """The request that this one goes on from after a jump, an edit or a summary."""
+        history = call.prompt.history
+        recent = self._in_session[scope][-_RECENT:] if scope else []
+        if not call.request.logged:
+            same_model = [at for at in recent if self._calls[at].route.server == call.route.server]
+            return same_model[-1] if same_model else None
+        candidates = set(recent)
+        if _has_turns(history) or not call.prompt.setup.framed:
+            held = (self._holding.get((scope, node.block.content)) for node in reversed(history))
+            candidates.update(list(dict.fromkeys(at for at in held if at is not None))[:_RECENT])
+            if longest is not None and (not scope or self._calls[longest].request.session_id == scope):
+                candidates.add(longest)
+        contents = {node.block.content for node in history}
+        scored = [(self._kinship(self._calls[at], call, contents, bool(scope)), at) for at in candidates]
+        kinship, best = max(scored, default=(0.0, None))
+        if kinship:
+            return best
+        if not (call.request.compacted or any(SUMMARY.search(t[:600]) for n in history[:4] for t in n.block.texts)):
+            return None
+        end = call.prompt.opening.end
+        longer = [
+            (self._calls[at].prompt.opening.end is end, at)
+            for at in (recent or filter(None, [self._latest.get(end)]))
+            if _has_turns(old := self._calls[at].prompt.history) and size_of(old) > size_of(history)
+        ]
+        return max(longer)[1] if longer else None
+
+    def _kinship(self, earlier: Call, call: Call, contents: Set[int], same_id: bool) -> float:
+        """The size of the history that two requests share, or zero if they are not one conversation."""
+        old, new = earlier.prompt.history, call.prompt.history
+        depth = common_depth(old, new)
+        common = size_of(old, depth)
+        if depth == len(old):
+            return common
+        rest = [node.block for node in old[depth:]]
+        kept = [block for block in rest if block.content in contents]
+        beyond = sum(block.size for block in kept)
+        if _has_turns(new) or not call.prompt.setup.framed:
+            replies = any(block.role == ASSISTANT and block is not rest[-1] for block in kept)
+            if kept and (same_id or replies or 2 * (common + beyond) >= size_of(old)):
+                return common + beyond
+            answered = depth < len(new) and new[depth].block.role == ASSISTANT
+            if depth and answered and all(block.role != ASSISTANT for block in rest):
+                return common
+        if depth == len(new) or not (same_id or len(new) > len(old) or not call.prompt.setup.framed):
+            return 0.0
+        before, after = rest[0].text, new[depth].block.text
+        if len(new) > len(old) or not call.prompt.setup.framed:
+            nested = len(rest) == 1 and (before.startswith(after.rstrip()) or after.startswith(before.rstrip()))
+            alike = nested or ratio(before[:2_000], after[:2_000]) >= 80
+        else:
+            alike = rest[0].size > NEGLIGIBLE and ratio(before[:2_000], after[:2_000]) >= 97
+        return common + rest[0].size / 2 if alike else 0.0
+
+    def _relative(self, call: Call, longest: int | None, shared: float) -> int | None:
+        opening = call.prompt.opening
+        size = size_of(opening.path)
+        if shared > size + NEGLIGIBLE:
+            return longest
+        traits = self._traits_of(opening)
+        for key in ((opening.end, call.route.server), opening.end, traits[0]) if opening.end else ():
+            if key in self._latest:
+                return self._latest[key]
+        texts = {text for block in opening.blocks for text in block.texts}
+
+        def overlap(at: int) -> float:
+            blocks = self._calls[at].prompt.opening.blocks
+            common = sum(p.tokens * p.weight for block in blocks for p in block.pieces if p.text in texts)
+            return max(common, shared if at == longest else 0)
+
+        candidates = {longest, *map(self._latest.get, traits)} - {None}
+        common, best = max(((overlap(at), at) for at in candidates if at is not None), default=(0, None))
+        return best if common >= min(NEGLIGIBLE, max(call.prompt.size / 2, 5)) else None
+
+    def _traits_of(self, opening: Opening) -> tuple[Hashable, ...]:
+        """What versions of one opening tend to share: all that is stable, the tools, and the longest line or text."""
+        if (traits := self._traits.get(opening)) is None:
+            tools = hash(frozenset([block.content for block in opening.blocks if block.kind is Kind.TOOL]))
+            pieces = [piece for block in opening.blocks if block.kind is not Kind.TOOL for piece in block.pieces]
+            stable = [piece.text for piece in pieces if piece.section not in self._varying]
+            largest = max(stable, key=len, default="")
+            traits = self._traits[opening] = (
+                ("stable", tools, hash(tuple(stable))),
+                ("tools", tools),
+                ("start", largest[:80]),
+                ("end", largest[-80:]),
+            )
+        return traits
+
+
+def _has_turns(history: Path) -> bool:
+    """Whether it holds a reply. One at the very end is only a prefill."""
+    return any(history[at].block.role == ASSISTANT for at in range(len(history) - 2, -1, -1))

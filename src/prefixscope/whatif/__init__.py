@@ -1,0 +1,1 @@
+"""Edits as pure functions, plans of edits, and the search for the best plan."""

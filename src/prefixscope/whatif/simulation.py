@@ -1,0 +1,122 @@
+"""A log under a plan: its edited prompts, run through the one simulator."""
+
+from collections import OrderedDict
+from threading import RLock
+from typing import TypeVar
+
+from prefixscope.caches.call import Call
+from prefixscope.caches.simulator import Simulator
+from prefixscope.diagnosis.verdict import Judge, Verdict
+from prefixscope.memory import collector_paused
+from prefixscope.whatif.edit import Bench, Prompts
+from prefixscope.whatif.move import Move
+from prefixscope.whatif.plan import Plan
+
+_REMEMBERED = 8
+_T = TypeVar("_T")
+
+
+class Simulation:
+    """With the empty plan, this is the log as it was sent."""
+
+    def __init__(self, plan: Plan, bench: Bench, prompts: Prompts, as_sent: "Simulation | None" = None) -> None:
+        self.plan = plan
+        self.bench = bench
+        self.prompts = prompts
+        self.as_sent = as_sent or self
+        self._simulator = Simulator(bench.tree, bench.routes)
+        self.calls = self._simulator.calls
+        self.totals = self._simulator.totals
+        self._judge = Judge(bench.tree.store, bench.varying, reported=not plan and not bench.routes.hypothetical)
+        self._verdicts: dict[int, Verdict] = {}
+        self._simulator.replay(bench.requests, prompts)
+
+    def extend(self) -> list[Call]:
+        """Replay the requests that the log has gained. Only for the log as it was sent."""
+        requests = self.bench.requests[len(self.calls) :]
+        self.prompts += (prompts := [request.prompt for request in requests])
+        return self._simulator.replay(requests, prompts)
+
+    def verdict(self, index: int, against: int | None = None) -> Verdict:
+        """One request's diagnosis, against the request that it should have reused or a chosen one."""
+        link = self.bench.links[index]
+        longest = None if link.longest is None else self.calls[link.longest]
+        if against is not None and against != link.compared:
+            return self._judge.verdict(self.calls[index], self.calls[against], True, longest)
+        if (verdict := self._verdicts.get(index)) is None:
+            compared = None if link.compared is None else self.calls[link.compared]
+            verdict = self._verdicts[index] = self._judge.verdict(self.calls[index], compared, link.continues, longest)
+        return verdict
+
+    @property
+    def saving(self) -> float | None:
+        """Against the prediction for the log as sent. Output counts only where the model changed."""
+        before, after = self.as_sent.totals.cost, self.totals.cost
+        if before is None or after is None:
+            return None
+        if all(edit.keeps_information for edit in self.plan):
+            return before - after
+        switched = (
+            pair
+            for pair in zip(self.as_sent.calls, self.calls, strict=False)
+            if pair[0].route.server != pair[1].route.server
+        )
+        return before - after + sum((old.output_cost or 0) - (new.output_cost or 0) for old, new in switched)
+
+    @property
+    def saved_tokens(self) -> int:
+        """How many fewer tokens are computed."""
+        before, after = self.as_sent.totals, self.totals
+        return (before.input - before.read) - (after.input - after.read)
+
+    @property
+    def impossible(self) -> str | None:
+        """Why the provider would not take the plan."""
+        if not any(isinstance(edit, Move) and edit.displaces_tools for edit in self.plan):
+            return None
+        rules = next((call.route.rules for call in self.calls if call.route.rules.fixed_tools), None)
+        return f"Not possible on the {rules.name} API, which fixes where tools go." if rules else None
+
+    @property
+    def notes(self) -> list[str]:
+        return [*filter(None, [self.impossible]), *self.bench.notes]
+
+
+class Workbench:
+    """Runs plans. It remembers the latest, so that a drag applies only the edit that moves."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.as_sent = Simulation((), bench, [request.prompt for request in bench.requests])
+        self._edited: OrderedDict[Plan, tuple[Bench, Prompts]] = OrderedDict()
+        self._simulations: OrderedDict[Plan, Simulation] = OrderedDict()
+        self.lock = RLock()
+
+    def run(self, plan: Plan) -> Simulation:
+        """Raises InputError for an edit that does not fit the log."""
+        if not plan:
+            return self.as_sent
+        with self.lock, collector_paused():
+            simulation = self._simulations.pop(plan, None) or Simulation(plan, *self._apply(plan), self.as_sent)
+            _remember(self._simulations, plan, simulation)
+        return simulation
+
+    def forget(self) -> None:
+        self._edited.clear()
+        self._simulations.clear()
+
+    def _apply(self, plan: Plan) -> tuple[Bench, Prompts]:
+        done = next((length for length in range(len(plan), 0, -1) if plan[:length] in self._edited), 0)
+        bench, prompts = self._edited.pop(plan[:done]) if done else (self.as_sent.bench, self.as_sent.prompts)
+        for length in range(done, len(plan) + 1):
+            if length > done:
+                bench = bench.fork()
+                prompts = plan[length - 1].apply(bench, prompts)
+            if length:
+                _remember(self._edited, plan[:length], (bench, prompts))
+        return bench, prompts
+
+
+def _remember(memory: OrderedDict[Plan, _T], plan: Plan, value: _T) -> None:
+    memory[plan] = value
+    if len(memory) > _REMEMBERED:
+        memory.popitem(last=False)
