@@ -1,0 +1,1 @@
+"""Whole screens, and the views inside the main one."""

@@ -1,0 +1,1 @@
+"""The parts of the screen. They draw figures, and compute none."""
