@@ -1,24 +1,21 @@
 """HTTP traffic as exchanges: which requests are model calls, and how they ended."""
 
 import base64
-import io
 import re
 import zlib
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from xopen import xopen
-
 from prefixscope.dialects.base import count, without
 from prefixscope.dialects.streams import assemble
 from prefixscope.dialects.wire import Body, Json, dump, parse
+from prefixscope.logs.compression import inflate
 from prefixscope.logs.exchange import Exchange, Skipped
-from prefixscope.logs.format import Item, UnusableError, as_name, fields_of, value_of
-from prefixscope.logs.limits import MAX_RECORD_BYTES, TOO_LARGE
+from prefixscope.logs.format import Item, as_name, fields_of, value_of
 
 _MODEL_PATH = re.compile(
-    r"(/v1/messages|/completions|/responses|/converse(-stream)?|/invoke(-with-response-stream)?"
+    r"(/v1/messages|/completions?|/responses|/converse(-stream)?|/invoke(-with-response-stream)?"
     r"|:(stream)?(generateContent|rawPredict))/?$",
     re.IGNORECASE,
 )
@@ -35,8 +32,6 @@ _CLIENT_OPTIONS = frozenset(
         *("aws_access_key_id", "aws_secret_access_key", "aws_session_token", "vertex_credentials", "azure_ad_token"),
     )
 )
-COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")
-"""How gzip and Zstandard data begin."""
 
 
 def clean_url(url: Any) -> str | None:
@@ -111,20 +106,6 @@ def from_base64(text: str) -> bytes:
         return b""
 
 
-def inflate(data: bytes) -> bytes:
-    """A body without its compression. Headers cannot be trusted on this, since most loggers have undone it."""
-    if not data.startswith(COMPRESSED):
-        return data
-    try:
-        with xopen(io.BytesIO(data), "rb", threads=0) as stream:
-            plain: bytes = stream.read(MAX_RECORD_BYTES + 1)
-    except Exception:  # Each decompressor has errors of its own.
-        return b""
-    if len(plain) > MAX_RECORD_BYTES:
-        raise UnusableError(TOO_LARGE)
-    return plain
-
-
 def header_map(headers: Any) -> dict[str, str]:
     """Headers by lower-case name, from a mapping or from HAR's list."""
     if isinstance(headers, Mapping):
@@ -149,7 +130,7 @@ def failure(status: Any, response: Json | None) -> str | None:
 
 
 def has_usage(response: Json | None) -> bool:
-    return bool(response and (response.get("usage") or response.get("usageMetadata")))
+    return bool(response and (response.get("usage") or response.get("usageMetadata") or response.get("timings")))
 
 
 def settle(exchange: Exchange, status: Any = None, headers: Any = None) -> Item:

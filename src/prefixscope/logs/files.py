@@ -2,18 +2,17 @@
 
 import io
 from collections.abc import Callable, Iterator
-from typing import IO, cast
-
-from xopen import xopen
+from functools import partial
 
 from prefixscope.errors import InputError
 from prefixscope.logs import tables
+from prefixscope.logs.compression import DAMAGED, decompressing
 from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.logs.format import FAULTS, Item, skip_for
 from prefixscope.logs.formats import claude_tap_store, raw_bodies
 from prefixscope.logs.limits import MAX_DECOMPRESSED_BYTES, MAX_RECORD_BYTES, MEGABYTE, TOO_LARGE
 from prefixscope.logs.records import RecordLog
-from prefixscope.logs.registry import DOCUMENT_FORMATS
+from prefixscope.logs.registry import document_format
 from prefixscope.logs.sources import Source, describe
 
 _HEAD_BYTES = 65_536
@@ -40,7 +39,7 @@ class LogFile:
         self._report = report
         self._records = RecordLog(source.name, source.path)
         self._document_name: str | None = None
-        self._decompressed = 0
+        self._unpacked = 0
         self._damaged = False
         self.position = 0
         self.has_no_calls = False
@@ -70,25 +69,25 @@ class LogFile:
         raise InputError(f"{self._source.name}: {verdict}")
 
     def _items(self) -> Iterator[Item]:
-        name, path = self._source.name, self._source.path
-        if path and path.is_dir():
+        name = self._source.name
+        if self._source.bodies:
             self._document_name = raw_bodies.RawBodyIndex.name
-            yield from raw_bodies.read_unindexed(path)
+            yield from raw_bodies.read_unindexed(self._source.bodies)
             return
         try:
             file = self._source.open()
         except OSError as error:
             raise InputError(f"{name}: {describe(error)}") from None
-        with file, xopen(cast(io.BufferedReader, file), "rb", threads=0) as stream:
+        with file, decompressing(file) as stream:
             yield from self._parse(self._chunks(file, stream))
         if self._damaged:
-            yield Skipped(name, "the rest of the file cannot be read: its compressed data is damaged or cut short")
+            yield Skipped(name, f"the rest of the file cannot be read: {DAMAGED}")
 
     def _parse(self, chunks: Iterator[bytes]) -> Iterator[Item]:
         name = self._source.name
         first = next(chunks, b"")
         if len(first) < MEGABYTE and not first.removeprefix(b"\xef\xbb\xbf").strip():
-            reason = "its compressed data is damaged or cut short" if self._damaged else "the file is empty"
+            reason = DAMAGED if self._damaged else "the file is empty"
             raise InputError(f"{name}: {reason}")
         head = first[:_HEAD_BYTES]
         if claude_tap_store.looks_like_database(head):
@@ -96,16 +95,15 @@ class LogFile:
             yield from claude_tap_store.read_database(self._source.path, name)
             return
         refuse_if_binary(head, name)
-        for document in DOCUMENT_FORMATS:
-            if document.looks_like(head):
-                self._document_name = document.name
-                data = self._whole(first, chunks)
-                try:
-                    items = document.read(data, name)
-                except FAULTS as fault:
-                    raise InputError(f"{name}: {skip_for(fault, name).reason}") from None
-                yield from items
-                return
+        if document := document_format(head):
+            self._document_name = document.name
+            data = self._whole(first, chunks)
+            try:
+                items = document.read(data, name)
+            except FAULTS as fault:
+                raise InputError(f"{name}: {skip_for(fault, name).reason}") from None
+            yield from items
+            return
         if tables.looks_like_table(head):
             for origin, row in tables.read_rows(first, chunks, name):
                 yield from self._records.read(row, origin) or ()
@@ -123,26 +121,36 @@ class LogFile:
                 raise InputError(f"{self._source.name}: {TOO_LARGE}")
         return bytes(data)
 
-    def _chunks(self, file: IO[bytes], stream: IO[bytes]) -> Iterator[bytes]:
-        # Reading as much again as is waiting keeps the cost of a huge record linear.
-        while chunk := self._read_up_to(stream, max(MEGABYTE, min(self._records.waiting, MAX_RECORD_BYTES // 4))):
-            self._decompressed += len(chunk)
-            if stream is not file and self._decompressed > MAX_DECOMPRESSED_BYTES:
-                limit = MAX_DECOMPRESSED_BYTES // (1024 * MEGABYTE)
-                raise InputError(f"{self._source.name}: it unpacks to more than the limit of {limit} GB")
+    def _chunks(self, file: io.BufferedReader, stream: io.BufferedReader) -> Iterator[bytes]:
+        read = file.read if stream is file else partial(self._unpack, stream)
+        while True:
+            try:
+                # Reading as much again as is waiting keeps the cost of a huge record linear.
+                chunk = read(max(MEGABYTE, min(self._records.waiting, MAX_RECORD_BYTES // 4)))
+                # With the rest of its last line, nothing waits, and the next chunk is not copied to be joined on.
+                rest = file.readline(MEGABYTE) if stream is file else b""
+            except OSError as error:
+                raise InputError(f"{self._source.name}: {describe(error)}") from None
+            if not chunk:
+                return
             self.position = file.tell()
             self._report(self.position)
             yield chunk
+            yield rest
 
-    def _read_up_to(self, stream: IO[bytes], size: int) -> bytes:
+    def _unpack(self, stream: io.BufferedReader, size: int) -> bytes:
         """Piece by piece, so that what came before damaged compressed data is kept."""
         pieces = []
         try:
-            while size > 0 and not self._damaged and (piece := cast(io.BufferedIOBase, stream).read1(size)):
+            while size > 0 and not self._damaged and (piece := stream.read1(size)):
                 pieces.append(piece)
                 size -= len(piece)
+                self._unpacked += len(piece)
         except MemoryError:
             raise
         except Exception:  # Each decompressor has errors of its own.
             self._damaged = True
+        if self._unpacked > MAX_DECOMPRESSED_BYTES:
+            limit = MAX_DECOMPRESSED_BYTES // (1024 * MEGABYTE)
+            raise InputError(f"{self._source.name}: it unpacks to more than the limit of {limit} GB")
         return b"".join(pieces)

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 from prefixscope.errors import InputError
-from prefixscope.logs.calls import COMPRESSED
+from prefixscope.logs.compression import is_compressed
 from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.logs.files import refuse_if_binary
+from prefixscope.logs.formats.claude_tap_store import looks_like_database
 from prefixscope.logs.limits import MEGABYTE
 from prefixscope.logs.records import RecordLog, count_once
 from prefixscope.logs.sources import describe
@@ -44,6 +45,6 @@ class Tail:
         self._log = RecordLog(str(self._path), self._path)
 
     def _check_opening(self, head: bytes) -> None:
-        if head.startswith((*COMPRESSED, b"SQLite")):
+        if is_compressed(head) or looks_like_database(head):
             raise InputError(f"{self._path}: a compressed file or a database can be opened, but not followed")
         refuse_if_binary(head, str(self._path))

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from xopen import xopen
-
 from prefixscope.dialects.wire import parse
+from prefixscope.logs.compression import decompressing
 from prefixscope.logs.limits import MEGABYTE
 
 # The tool, the variable that moves its folder, the usual folder, and its sessions there.
@@ -52,7 +51,7 @@ def _session_files() -> Iterator[tuple[float, str, Path]]:
 
 def _describe(tool: str, path: Path, modified: float) -> RecentSession | None:
     try:
-        with xopen(path, "rb", threads=0) as stream:
+        with path.open("rb") as file, decompressing(file) as stream:
             head = stream.read(_HEAD_BYTES)
         folder = _WORKING_FOLDER.search(head)
         project = re.split(r"[/\\]", parse(folder[1]).rstrip("/\\"))[-1] if folder else ""

@@ -78,19 +78,24 @@ class RecordLog:
         return items
 
     def _read_in_its_format(self, text: bytes, origin: str) -> Iterable[Item]:
-        fault: Exception = UnusableError(UNKNOWN_RECORD)
-        if self._current:
-            try:
-                return self._current.read(text, origin)
-            except FAULTS as error:
-                fault = error
-        # The first record, or one that does not fit: files of several formats may have been joined.
+        fault: Exception | None = None
+        try:
+            if self._current is None:
+                raise UnusableError(UNKNOWN_RECORD)
+            if items := self._current.read(text, origin):
+                return items
+        except FAULTS as error:
+            fault = error
+        # The first record, or one that gave nothing: logs of several formats may have been joined.
         fields = fields_of(text)
-        kind = next((kind for kind in RECORD_FORMATS if kind.recognises(fields)), None)
-        if kind is None or kind is type(self._current):
+        if not (self._current and self._current.recognises(fields)):
+            for kind in RECORD_FORMATS:
+                if kind.recognises(fields):
+                    self._current = self._formats.setdefault(kind, kind(self._path))
+                    return self._current.read(text, origin)
+        if fault:
             raise fault
-        self._current = self._formats.setdefault(kind, kind(self._path))
-        return self._current.read(text, origin)
+        return ()
 
     def _broken(self, fault: Exception, origin: str) -> list[Item]:
         skipped = skip_for(fault, origin)

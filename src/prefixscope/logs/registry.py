@@ -43,4 +43,14 @@ RECORD_FORMATS: tuple[type[Format], ...] = (
     Native,  # The loosest layout comes last.
 )
 
-DOCUMENT_FORMATS = (DocumentFormat(vcr.JsonCassette.name, vcr.looks_like_cassette, vcr.read_cassette),)
+
+def document_format(head: bytes) -> DocumentFormat | None:
+    if head.startswith(b"{"):
+        return None
+    from prefixscope.logs import scenario  # Slow to import, and of no use for JSON.
+
+    formats = (
+        DocumentFormat(vcr.JsonCassette.name, vcr.looks_like_cassette, vcr.read_cassette),
+        DocumentFormat("scenario", scenario.looks_like_scenario, scenario.read_scenario),
+    )
+    return next((document for document in formats if document.looks_like(head)), None)

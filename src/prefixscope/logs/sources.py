@@ -1,6 +1,7 @@
 """The files that a list of arguments stands for."""
 
 import glob
+import io
 import os
 import shutil
 import stat
@@ -23,13 +24,15 @@ _copies: dict[object, IO[bytes]] = {}
 class Source:
     name: str
     path: Path | None
-    """None for a pipe. A folder only where its files make sense together, as raw API bodies do."""
+    """None for a pipe."""
     size: int
     named: bool
     """Whether the user named this very file, rather than a folder or a pattern."""
     pipe: object = None
+    bodies: tuple[Path, ...] = ()
+    """Raw API bodies, which make sense only together. `path` is then their folder."""
 
-    def open(self) -> IO[bytes]:
+    def open(self) -> io.BufferedReader:
         """A stream with no name, so that xopen goes by its content and not by a suffix."""
         with nullcontext(_copies[self.pipe]) if self.path is None else self.path.open("rb") as file:
             stream = os.fdopen(os.dup(file.fileno()), "rb")
@@ -46,7 +49,27 @@ def find_sources(arguments: Sequence[str | Path]) -> list[Source]:
                 sources.setdefault(source.path.resolve() if source.path else source.name, source)
         except OSError as error:
             raise InputError(f"{argument}: {describe(error)}") from None
-    return list(sources.values())
+    return _group_bodies(list(sources.values()))
+
+
+def _group_bodies(sources: list[Source]) -> list[Source]:
+    """Read one by one, a request file and its response file would count as two calls."""
+    paths = [source.path for source in sources if source.path]
+    indexed = {path.parent for path in paths if path.name == raw_bodies.INDEX}
+    folders: dict[Path, list[Path]] = {
+        path.parent: [] for path in paths if path.name.endswith(raw_bodies.RESPONSE) or path.parent in indexed
+    }
+    others = []
+    for source in sources:
+        if source.path and source.path.name.endswith(raw_bodies.SUFFIXES) and source.path.parent in folders:
+            folders[source.path.parent].append(source.path)
+        else:
+            others.append(source)
+    return others + [
+        Source(str(folder), folder, 0, named=False, bodies=tuple(bodies))
+        for folder, bodies in folders.items()
+        if folder not in indexed
+    ]
 
 
 def describe(error: OSError) -> str:
@@ -89,10 +112,7 @@ def _files_at(path: Path) -> Iterator[Source]:
         yield Source(str(path), path, path.stat().st_size, named=False)
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = sorted(set(subfolders) - _NOT_SEARCHED)
-        bodies = raw_bodies.body_files(names)
-        if bodies and raw_bodies.INDEX not in names:
-            yield Source(folder, Path(folder), 0, named=False)
-        for name in sorted(set(names) - bodies):
+        for name in sorted(names):
             if not name.startswith(".") and (file := Path(folder, name)).is_file():
                 yield Source(str(file), file, file.stat().st_size, named=False)
 

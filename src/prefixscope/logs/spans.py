@@ -45,6 +45,8 @@ def first_of(attributes: Json, *keys: str) -> Any:
 
 def span_usage(total: Any, read: Any, write: Any, output: Any, write_long: Any = None) -> Usage | None:
     """The conventions count cached tokens in the input, but some libraries pass on Anthropic's smaller figure."""
+    if read is None and write is not None:
+        read = 0  # OpenInference leaves out a count of zero.
     inclusive = (count(total) or 0) >= (count(read) or 0) + (count(write) or 0)
     return usage_of(total, read, write, write_long, output, inclusive=inclusive)
 

@@ -11,11 +11,14 @@ from prefixscope.logs.format import AmbiguousError, UnusableError
 _YEAR_5000 = 95_617_584_000
 _NUMBER = re.compile(r"\d+(\.\d*)?([eE][+-]?\d+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)[./-](\d\d?)[./-]\d\d")
+_COMPACT_DATE = re.compile(r"20\d{12}")
 _ADVICE = "write it as ISO 8601 (2026-04-17T14:32:08Z) or epoch seconds"
 
 
 def to_epoch(value: Any) -> float | None:
     """Epoch seconds, from date text or an epoch number in any unit down to nanoseconds. No zone means UTC."""
+    if isinstance(value, str | int) and _COMPACT_DATE.fullmatch(digits := str(value)):
+        value = f"{digits[:8]}T{digits[8:]}"
     if isinstance(value, str):
         value = value.strip()
         value = float(value) if _NUMBER.fullmatch(value) else _from_text(value) if value else None
@@ -52,6 +55,8 @@ def _from_text(text: str) -> datetime:
 
     # dateutil reads "GMT+2" as POSIX does, two hours west. Logs mean east.
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", re.sub(r"\s*(\(.*\)|\[.*\])$", "", text[:100]))
+    text = re.sub(r"(?<=[+-]\d{4}) [A-Z]+$", "", text)  # Go adds the zone's name after its offset.
+    text = re.sub(r"(?<=/\d{4}):", " ", text)  # The form of web servers' logs: 17/Apr/2026:14:32:08
     try:
         with warnings.catch_warnings(action="error"):
             moment = parser.parse(text, default=datetime(1, 1, 1))

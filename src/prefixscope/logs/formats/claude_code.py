@@ -58,13 +58,15 @@ class ClaudeCode(Format):
         if kind.startswith("api-request"):
             self._requests.add(record, origin)
             return []
+        if record.get("uuid") in self._lines:
+            return []  # Resuming a session can write its lines a second time.
         parent = self._lines.get(record.get("parentUuid"), _Line(None, None))
         agent = as_name(record.get("agentId") or record.get("parent_tool_use_id"))
         if agent is None and record.get("isSidechain"):
             # Older versions give sub-agents no id, but each has a chain of lines of its own.
             agent = parent.agent or as_name(record.get("uuid"))
         line = _Line(to_epoch(record.get("timestamp")), agent)
-        if "uuid" in record:
+        if record.get("uuid"):
             self._lines[record["uuid"]] = line
         session = "/".join(filter(None, (as_name(record.get("sessionId") or record.get("session_id")), agent))) or None
         if kind == "system" and record.get("subtype") in ("compact_boundary", "microcompact_boundary"):

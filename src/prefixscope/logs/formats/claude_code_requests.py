@@ -43,8 +43,7 @@ class RequestRecords:
 
     def add_reply_blocks(self, reply_id: str, blocks: list[Any]) -> None:
         """Replies are not stored a second time as blobs. Later requests name them by hash."""
-        known = self._replies.setdefault(reply_id, [])
-        known += [block for block in blocks if block not in known]
+        self._replies.setdefault(reply_id, []).extend(blocks)
         self._unhashed.add(reply_id)
 
     def unanswered(self) -> list[str]:

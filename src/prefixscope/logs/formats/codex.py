@@ -52,7 +52,8 @@ class Codex(Format):
                 self._add_item(payload, to_epoch(line.get("timestamp")))
             case "compacted":
                 summary = {"type": "message", "role": "user", "content": payload.get("message") or ""}
-                self._history = [dump(item) for item in payload.get("replacement_history") or [summary]]
+                replacement = payload.get("replacement_history")
+                self._history = [dump(item) for item in ([summary] if replacement is None else replacement)]
                 self._reply_start, self._reply_follows, self._compacted = None, False, True
                 self._input_time = to_epoch(line.get("timestamp"))
             case "token_usage_record":

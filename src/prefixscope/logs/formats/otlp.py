@@ -83,6 +83,8 @@ class Otlp(Format):
             exchange.call_id = f"{response_id} {fields.get('traceId')} {usage}"
         parameters = as_object(attributes.get("llm.invocation_parameters"))
         dropped = bool(fields.get("droppedAttributesCount"))
+        if dropped and usage is None:
+            exchange.note = "Some spans lost their token counts to a limit. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT."
         spans.set_prompt(exchange, attributes.get("input.value"), attributes, parameters, dropped=dropped)
         return [self._nesting.settle(exchange, span.id_in("spanId"), span.id_in("parentSpanId"))]
 

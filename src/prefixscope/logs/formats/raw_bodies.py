@@ -15,23 +15,17 @@ from prefixscope.logs.times import milliseconds_between, to_epoch
 
 INDEX = "index.jsonl"
 UNANSWERED = "a request with no response: it failed, or was sent again"
-_REQUEST, _RESPONSE = ".request.json", ".response.json"
+SUFFIXES = REQUEST, RESPONSE = ".request.json", ".response.json"
 _LONGEST_CALL = 3600
 _GUESSED = (
     f"The folder has no {INDEX}, so requests were paired with responses by model and file time, which is a guess."
 )
 
 
-def body_files(names: list[str]) -> set[str]:
-    """The files of a folder that make sense only in pairs."""
-    bodies = {name for name in names if name.endswith((_REQUEST, _RESPONSE))}
-    return bodies if INDEX in names or any(name.endswith(_RESPONSE) for name in bodies) else set()
-
-
 def file_beside(log: Path | None, reference: Any) -> Path | None:
     """Only the base name counts: a log must not be able to have any other file opened."""
     name = re.split(r"[/\\:]", reference)[-1] if isinstance(reference, str) else ""
-    return log.parent / name if log and name.endswith((_REQUEST, _RESPONSE)) else None
+    return log.parent / name if log and name.endswith(SUFFIXES) else None
 
 
 def load(path: Path | None) -> bytes | None:
@@ -83,13 +77,12 @@ class RawBodyIndex(Format):
         return [pair_bodies(exchange, load(request), load(file_beside(self.path, line.get("response_file"))))]
 
     def finish(self) -> Iterable[Item]:
-        requests = sorted(self.path.parent.glob(f"*{_REQUEST}")) if self.path else []
+        requests = sorted(self.path.parent.glob(f"*{REQUEST}")) if self.path else []
         return [Skipped(str(path), UNANSWERED) for path in requests if path not in self._answered]
 
 
-def read_unindexed(folder: Path) -> Iterator[Item]:
+def read_unindexed(files: Iterable[Path]) -> Iterator[Item]:
     """Each response goes with the latest request before it that asked for the same model."""
-    files = [*folder.glob(f"*{_REQUEST}"), *folder.glob(f"*{_RESPONSE}")]
     waiting: list[tuple[Path, str]] = []
 
     def pair(response: Path, origin: str) -> list[Item]:
@@ -101,8 +94,8 @@ def read_unindexed(folder: Path) -> Iterator[Item]:
         exchange = Exchange(origin=str(request or response), time=_modified(request or response), note=_GUESSED)
         return [pair_bodies(exchange, load(request), reply)]
 
-    for path in sorted(files, key=lambda path: (_modified(path) or 0, path.name.endswith(_RESPONSE), path.name)):
-        if path.name.endswith(_RESPONSE):
+    for path in sorted(files, key=lambda path: (_modified(path) or 0, path.name.endswith(RESPONSE), path.name)):
+        if path.name.endswith(RESPONSE):
             yield from attempt(pair, path, str(path))
             continue
         try:
