@@ -1,0 +1,236 @@
+"""Hit rate, cost and time to first token over time, with the cause of each drop."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from prefixscope.analysis import Analysis
+from prefixscope.caches.call import Call
+from prefixscope.caches.simulator import Totals
+from prefixscope.diagnosis.causes import Blame, Cause
+from prefixscope.prompts.inert import inert_line
+from prefixscope.reports.cost_step import CostStep, find_step
+from prefixscope.reports.figures import moment
+from prefixscope.whatif.simulation import Simulation
+
+ALERT = 0.7
+"""A hit rate under this is a drop."""
+ALL = "all traffic"
+Grouping: TypeAlias = Literal["service", "model", "session"]
+Source: TypeAlias = Literal["reported", "predicted", "what-if"]
+
+_MINUTE, _HOUR, _DAY = 60, 3_600, 86_400
+_TIME_WIDTHS = (
+    *(unit * count for unit in (1, _MINUTE) for count in (1, 2, 5, 10, 15, 20, 30)),
+    *(_HOUR * count for count in (1, 2, 3, 4, 6, 12)),
+)
+_MOSTLY = 0.9
+_FURTHER_FALL = 0.25
+
+
+class Bucket(Struct):
+    totals: Totals
+    first_token: float | None
+    """The mean, in seconds."""
+    indexes: list[int]
+
+    @property
+    def computed(self) -> int:
+        return self.totals.input - self.totals.read
+
+
+class Drop(Struct):
+    """A run of buckets under the alert line."""
+
+    first: int
+    last: int
+    totals: Totals
+    blame: Blame | None
+    """The main cause, as it shows in the request `index`. None where the input was simply new."""
+    index: int
+
+    @property
+    def expected(self) -> bool:
+        return self.blame is None or self.blame.expected or self.blame.cause is Cause.COLD_START
+
+
+class Series(Struct):
+    name: str
+    """Safe to show."""
+    buckets: dict[int, Bucket]
+    """By position on the axis, in order. A position without requests is absent."""
+    totals: Totals
+    drops: list[Drop]
+
+
+class Axis(Struct):
+    """`count` buckets of `width` seconds, or of `width` requests where the log has no times."""
+
+    timed: bool
+    start: float
+    width: int
+    count: int
+
+    def position(self, call: Call) -> int:
+        return int(((call.request.time if self.timed else call.request.index) - self.start) // self.width)
+
+    def label(self, position: int) -> str:
+        """Where a bucket starts, in UTC."""
+        start = self.start + position * self.width
+        if not self.timed:
+            return f"#{int(start) + 1:,}"
+        if self.width >= _DAY:
+            return moment(start, "%Y-%m-%d")
+        day = "%b %d " * (self.count * self.width > _DAY)
+        return moment(start, day + ("%H:%M:%S" if self.width < _MINUTE else "%H:%M"))
+
+    @property
+    def unit(self) -> str:
+        """The width in words."""
+        if not self.timed:
+            return "request" if self.width == 1 else f"{self.width:,} requests"
+        size, name = next(u for u in ((_DAY, "d"), (_HOUR, "h"), (_MINUTE, "min"), (1, "s")) if self.width >= u[0])
+        return f"{self.width // size} {name}"
+
+
+class Trend(Struct):
+    source: Source
+    timing: Literal["reported", "estimated"] | None
+    """Where the times to first token come from."""
+    axis: Axis
+    series: list[Series]
+    """The one with the most input first."""
+    left_out: int
+    """Requests that a reported trend leaves out, since they have no usage."""
+
+
+def trend(
+    analysis: Analysis,
+    simulation: Simulation | None = None,
+    by: Grouping | None = None,
+    buckets: int = 60,
+    *,
+    predicted: bool = False,
+) -> Trend:
+    """At most `buckets` buckets. The figures are reported ones if nearly all requests have them, unless `predicted`."""
+    simulation = simulation or analysis.as_sent
+    source: Source = "what-if" if simulation.plan else "predicted" if predicted else source_of(analysis)
+    calls = _counted(simulation.calls, source)
+    axis = _axis(simulation.calls, buckets)
+    measured = source != "what-if" and any(call.request.first_token is not None for call in calls)
+    group_of = _grouping(analysis, by)
+    groups: dict[str, dict[int, list[Call]]] = defaultdict(lambda: defaultdict(list))
+    for call in calls:
+        groups[group_of(call)][axis.position(call)].append(call)
+
+    def first_token(call: Call) -> float | None:
+        if measured:
+            return call.request.first_token
+        read = (call.reported_read or 0) if source == "reported" else call.read
+        return analysis.prefill.first_token(max(0, call.total - read), call.route.rules)
+
+    def bucket(members: list[Call]) -> Bucket:
+        times = [time for time in map(first_token, members) if time is not None]
+        mean = sum(times) / len(times) if times else None
+        return Bucket(_totals(members, source), mean, [call.request.index for call in members])
+
+    series = []
+    for name, group in groups.items():
+        filled = {position: bucket(members) for position, members in group.items()}
+        drops = [_drop(simulation, source, run, [call for at in run for call in group[at]]) for run in _low(filled)]
+        everything = [call for members in group.values() for call in members]
+        series.append(Series(inert_line(name), filled, _totals(everything, source), drops))
+    series.sort(key=lambda one: -one.totals.input)
+    known = any(filled.first_token is not None for one in series for filled in one.buckets.values())
+    timing: Literal["reported", "estimated"] | None = "reported" if measured else "estimated" if known else None
+    return Trend(source, timing, axis, series, len(simulation.calls) - len(calls))
+
+
+def source_of(analysis: Analysis) -> Source:
+    """Failed calls have no usage, and a few of them should not hide what the provider said of the rest."""
+    return "reported" if analysis.reported.requests >= _MOSTLY * len(analysis.verdicts) else "predicted"
+
+
+def largest_step(analysis: Analysis) -> CostStep | None:
+    """The largest lasting change in what the log costs, or None if it has none."""
+    source = source_of(analysis)
+    return find_step(_counted(analysis.as_sent.calls, source), reported=source == "reported")
+
+
+def _counted(calls: list[Call], source: Source) -> list[Call]:
+    return [call for call in calls if source != "reported" or call.reported_read is not None]
+
+
+def _totals(calls: list[Call], source: Source) -> Totals:
+    return Totals().add_reported(calls) if source == "reported" else Totals().add_predicted(calls)
+
+
+def _grouping(analysis: Analysis, by: Grouping | None) -> Callable[[Call], str]:
+    groupings: dict[Grouping | None, Callable[[Call], str]] = {
+        None: lambda call: ALL,
+        "service": lambda call: call.request.service or "no service",
+        "model": lambda call: call.prompt.setup.model or "no model",
+        "session": lambda call: analysis.session_of(call.request.index),
+    }
+    return groupings[by]
+
+
+def _axis(calls: Sequence[Call], buckets: int) -> Axis:
+    first, last = calls[0].request.time, calls[-1].request.time
+    timed = 0 < first < last
+    if not timed:
+        first, last = 0, len(calls) - 1
+    # Buckets narrower than the mean gap between requests would mostly be empty.
+    least = (last - first) / max(1, len(calls) - 1)
+
+    def count(width: int) -> int:
+        return int(last // width - first // width) + 1
+
+    width = next(width for width in _widths(timed) if width >= least and count(width) <= max(2, buckets))
+    return Axis(timed, first // width * width, width, count(width))
+
+
+def _widths(timed: bool) -> Iterator[int]:
+    yield from _TIME_WIDTHS if timed else ()
+    unit = _DAY if timed else 1
+    while True:
+        yield from (unit, 2 * unit, 5 * unit)
+        unit *= 10
+
+
+def _low(buckets: dict[int, Bucket]) -> list[list[int]]:
+    """Runs of positions under the line. A steep further fall starts another, since it has a cause of its own."""
+    runs: list[list[int]] = []
+    read = total = 0
+    for position, bucket in buckets.items():
+        rate = bucket.totals.hit_rate
+        if rate >= ALERT or not bucket.totals.input:
+            read = total = 0
+            continue
+        if not total or rate < read / total - _FURTHER_FALL:
+            runs.append([])
+            read = total = 0
+        runs[-1].append(position)
+        read, total = read + bucket.totals.read, total + bucket.totals.input
+    return runs
+
+
+def _drop(simulation: Simulation, source: Source, run: list[int], calls: list[Call]) -> Drop:
+    totals = _totals(calls, source)
+    lost: Counter[tuple[Cause, str | None]] = Counter()
+    worst: dict[tuple[Cause, str | None], tuple[int, Blame, int]] = {}
+    for call in calls:
+        verdict = simulation.verdict(call.request.index)
+        for blame in verdict.blames:
+            tokens = blame.tokens if verdict.is_break else call.total
+            lost[key := (blame.cause, blame.section)] += tokens
+            if key not in worst or tokens > worst[key][0]:
+                worst[key] = (tokens, blame, call.request.index)
+    # A cause must account for a fair part of the way up to the line.
+    if lost.total() < math.ceil((ALERT * totals.input - totals.read) / 4):
+        return Drop(run[0], run[-1], totals, None, max(calls, key=lambda call: call.total - call.read).request.index)
+    _, blame, index = worst[lost.most_common(1)[0][0]]
+    return Drop(run[0], run[-1], totals, blame, index)
