@@ -25,7 +25,7 @@ SOCKET_RECEIVED = [
 def test_claude_trace_timings_and_unanswered_requests(tmp_path):
     first, second = b.claude_trace()
     [call], [skipped] = read_data(tmp_path, [first | {"response": None}, second])
-    assert (call.ttft_ms, call.duration_ms, call.url, body(call)) == (1000, 3000, b.URL, request(1))
+    assert (call.ttft_ms, call.duration_ms, call.url, body(call)) == (1000, None, b.URL, request(1))
     assert skipped.reason == "the call got no response"
 
 

@@ -46,9 +46,9 @@ class ClaudeTrace(Format):
         request, response = pair.request, pair.response or _Response(status_code=0)
         start = to_epoch(request.timestamp or pair.timestamp or pair.logged_at)
         exchange = Exchange(origin=origin, url=clean_url(request.url), time=start)
-        # The response is stamped when its headers arrive, and the line when the body has been read.
-        exchange.ttft_ms = milliseconds_between(start, to_epoch(response.timestamp)) if response.body_raw else None
-        exchange.duration_ms = milliseconds_between(start, to_epoch(pair.logged_at))
+        # The response is stamped when its headers arrive. `logged_at` can be hours off, so it gives no duration.
+        waited = milliseconds_between(start, to_epoch(response.timestamp))
+        exchange.ttft_ms, exchange.duration_ms = (waited, None) if response.body_raw else (None, waited)
         return http_call(
             exchange,
             request=request.body,
