@@ -1,6 +1,9 @@
 """Make log text safe to show. One character always maps to one, so offsets survive."""
 
 import re
+from collections.abc import Iterable, Iterator
+
+MASK = "•"
 
 _VISIBLE = {
     **{code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"},
@@ -13,33 +16,80 @@ _VISIBLE = {
 }
 _ONE_LINE = _VISIBLE | {ord("\n"): ord("↵"), ord("\t"): ord("→")}
 
-# Each alternative has one group: the part to hide.
+# In each alternative, the last group is the part to hide. A word also starts after an escape in JSON or a URL.
 _CREDENTIAL = re.compile(
     r"""
-      \b(?:sk|pk|rk|xai|gsk|hf|gh[pousr]|github_pat|glpat|npm|pypi|r8|pplx|xox[abeprs])[-_]((?=[\w-]{0,200}[\dA-Z])[\w-]{16,})
-    | \b(?:AKIA|ASIA)([A-Z0-9]{16})\b
-    | \bAIza([\w-]{30,})
-    | \bya29\.([\w.-]{20,})
-    | (?<![\w-])eyJ([\w-]{8,}\.[\w-]{8,}\.[\w-]*)
-    | \b(?:[Bb]earer|Basic)\ ((?=[\w.~+/-]{0,200}[\d=])[\w.~+/=-]{12,})
-    | ://[^\s/:@]{0,100}:([^\s/@]{1,200})@
-    | PRIVATE\ KEY-----([\w\s+/=\\]{20,})
-    | (?i:api[-_]?key|secret(?:[-_]?(?:access[-_]?)?key)?|token|passw(?:or)?d|[?&]key|[?&]sig(?:nature)?)
-      \\?["']?\ ?[:=]\ ?\\?["']?((?=[^\s"'&\\]{0,200}\d)[^\s"'&\\,;()]{8,})
+    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[0-9A-F]{2}) ) (?:
+        (?:[spr]k|xai|gsk|hf|gh[pousr]|github_pat|glpat|npm|pypi|r8|pplx|xox[abeprs]|xapp|whsec|tvly|nvapi)[-_]
+            ((?=[\w-]{0,200}[\dA-Z])[\w-]{16,} | (?<=sk-)[\w-]{20,})
+      | (?:AKIA|ASIA)([A-Z0-9]{16,})
+      | AIza([\w-]{30,})
+      | (?:ya29|SG)\.([\w.-]{20,})
+      | eyJ([\w-]{8,200}+\.[\w.-]{8,} | [\w-]{201}[\w.-]*)
+      | (?:[Bb]earer|Basic)\ ((?=[\w.~+/-]{0,200}[\d=_] | [\w.~+/-]{20})[\w.~+/=-]{12,})
+      | hooks\.slack\.com/services/([\w/]{10,})
+    )
+    | ://[^\s/:@]{0,100}:([^\s/]{1,200})@
+    | PRIVATE\ KEY(?:\ BLOCK)?-----((?:[\w\s+/=\\:,]|-(?!-)){20,})
+    | (?i:authorization)\\?["']?:\ ?\\?["']?(?:[A-Za-z]{3,10}\ )?((?=[\w.~+/-]{0,200}[\d=_-])[\w.~+/=-]{12,})
+    | (?i:cookie)\\?["']?:\ ?\\?["']?([\w.-]{1,100}=[^\n"'\\]+)
+    | (?i:(?:api|access|account|private|secret)[-_\ ]?key|secret|token|passw(?:or)?d|密码|密钥
+        |[?&]key|[?&]sig(?:nature)?)
+      (?:\\?["']?\ ?[:=：]\ ?|\ is\ )\\?["']?((?=[!#-%(-\[\]-~]{0,200}\d)[!#-%*+\--:<-\[\]-~]{8,})
+    | (?i:api[-_]?key|secret(?:[-_]?(?:access[-_]?)?key)?|passw(?:or)?d|_token)
+      (?: \\?["']?\ ?[:=]\ ?\\?["']([^\n"'\\]{6,200})(?=\\?["']) | (?:=|:\ (?=[\w-]{12}))([^\s"'&\\,;(){}$<]{6,}) )
     """,
     re.VERBOSE | re.ASCII,
 )
 
+_SLASH = r"(?:[/\\]{1,4}|%2[Ff]|%5[Cc])"
+_USER = r"(?:(?!%2[Ff]|%5[Cc])[^\s/\\\"`<>|:;,()\[\]，。]){1,64}"
+_HOME = re.compile(
+    rf"""
+      (?:[/\\]|%2[Ff]|%5[Cc]) (?:home|Users|(?<=\\)(?i:users)|(?<=:/)users|Documents\ and\ Settings) {_SLASH}
+      ({_USER} (?:(?:\ [A-Z]{_USER}){{1,2}} | \ {_USER}(?=\\))?)
+    | (?<![^\W_])-(?:home|Users)-([\w.]{{1,64}})  # a project folder of Claude Code
+    | (?<![\w~])~([a-z][\w.-]{{0,63}})/
+    """,
+    re.VERBOSE,
+)
+# Chinese has no spaces to end an address, so its letters count only where no others stand before the sign.
+_LETTER = r"0-9A-Za-zÀ-ԯḀ-ỿ"
+_DOMAIN = re.compile(rf"(?:@|%40)(?:[{_LETTER}-]{{1,63}}\.){{1,8}}(?![\d.])[{_LETTER}-]{{2,63}}")
+_MAILBOX_BACKWARDS = re.compile(rf"[{_LETTER}_.+%'-]+|\w{{1,8}}")
+_LONGEST_MAILBOX = 64
+
 
 def mask_credentials(text: str) -> str:
     """Hide what looks like a key or a password. Mask a whole text before cutting an excerpt from it."""
-    return _CREDENTIAL.sub(_hide, text)
+    return _hide(text, _last_groups(_CREDENTIAL, text))
 
 
-def _hide(match: re.Match[str]) -> str:
-    start, end = match.span(match.lastindex or 0)
-    hidden = re.sub(r"[^\n]", "•", match.string[start:end])
-    return match.string[match.start() : start] + hidden + match.string[end : match.end()]
+def mask_private(text: str) -> str:
+    """As `mask_credentials`, with e-mail addresses and the user's name in home paths: for text that is passed on."""
+    return _hide(text, sorted([*_last_groups(_CREDENTIAL, text), *_last_groups(_HOME, text), *_addresses(text)]))
+
+
+def _last_groups(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    return (match.span(match.lastindex or 0) for match in pattern.finditer(text))
+
+
+def _addresses(text: str) -> Iterator[tuple[int, int]]:
+    for domain in _DOMAIN.finditer(text):
+        at = domain.start()
+        if mailbox := _MAILBOX_BACKWARDS.match(text[max(0, at - _LONGEST_MAILBOX) : at][::-1]):
+            yield at - mailbox.end(), domain.end()
+
+
+def _hide(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """The spans come in order, and may overlap."""
+    parts: list[str] = []
+    done = 0
+    for start, end in spans:
+        if end > done:
+            parts += text[done:start], re.sub(r"[^\n]", MASK, text[max(start, done) : end])
+            done = end
+    return "".join([*parts, text[done:]])
 
 
 def inert(text: str) -> str:

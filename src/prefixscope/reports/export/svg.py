@@ -1,0 +1,173 @@
+"""A small SVG writer. It uses attributes only, which slide programs and a page's security policy all accept."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from html import escape
+from itertools import groupby
+
+from rich.cells import split_graphemes
+
+from prefixscope.prompts.inert import inert_line
+
+SANS = "'Helvetica Neue','Segoe UI',Arial,'Liberation Sans','Noto Sans','DejaVu Sans',sans-serif"
+MONO = "'DejaVu Sans Mono',Menlo,Consolas,'Liberation Mono','Noto Sans Mono',monospace"
+CJK = (
+    "'Noto Sans CJK SC','Noto Sans SC','Source Han Sans SC','PingFang SC','Hiragino Sans GB','Microsoft YaHei',"
+    "'WenQuanYi Micro Hei',sans-serif"
+)
+EMOJI = "'Noto Color Emoji','Apple Color Emoji','Segoe UI Emoji',sans-serif"
+CELL = 0.6
+"""The width of a monospaced cell, as a share of the font size."""
+
+Value = str | float | None
+
+
+def tag(name: str, content: str = "", /, **attributes: Value) -> str:
+    """`content` is markup. Attributes that are None are left out."""
+    written = "".join(
+        f' {key.replace("_", "-")}="{_written(value)}"' for key, value in attributes.items() if value is not None
+    )
+    return f"<{name}{written}>{content}</{name}>" if content else f"<{name}{written}/>"
+
+
+def _written(value: str | float) -> str:
+    return escape(value, quote=False).replace('"', "&quot;") if isinstance(value, str) else f"{round(value, 2):g}"
+
+
+def _literal(text: str) -> str:
+    return escape(text, quote=False)
+
+
+def clusters(text: str) -> Iterator[tuple[str, int]]:
+    """What a reader sees as one character, with its width in cells."""
+    text = inert_line(text)
+    if text.isascii():
+        return ((character, 1) for character in text)
+    text = re.sub(r"[^\0-\x7f\U0001f000-\U0001faff]", lambda match: _drawable(match[0]), text)
+    return ((text[start:end], cells) for start, end, cells in split_graphemes(text)[0])
+
+
+def _drawable(character: str) -> str:
+    """Common fonts lack the pictures of control characters, and none agree on private or unassigned codes."""
+    return "\ufffd" if "␀" <= character <= "␡" or unicodedata.category(character) in ("Co", "Cn") else character
+
+
+def _family(cluster: str, cells: int) -> str | None:
+    """The fonts for a character that text fonts lack."""
+    if cells < 2:
+        return None
+    return EMOJI if "\ufe0f" in cluster or unicodedata.category(cluster[0]) in ("So", "Cn") else CJK
+
+
+def text_width(text: str, size: float, bold: bool = False) -> float:
+    """An estimate for the widest of the fonts in SANS, since the viewer chooses among them."""
+
+    def share(cluster: str, cells: int) -> float:
+        if cells != 1:
+            return cells * (0.63 if _family(cluster, cells) == EMOJI else 0.5)
+        if cluster in " iljI.,:;'|!·/":
+            return 0.32
+        if cluster in 'ftr-()[]"':
+            return 0.41
+        return 0.98 if cluster in "mwMW%@→…—" else 0.84 if cluster in "#~+=<>" else 0.72 if cluster.isupper() else 0.62
+
+    return sum(share(*cluster) for cluster in clusters(text)) * size * (1.13 if bold else 1)
+
+
+def wrapped(text: str, width: float, size: float, most: int = 1, bold: bool = False) -> list[str]:
+    """At most that many lines. The last ends in an ellipsis if the text does not fit."""
+    lines: list[str] = []
+    rest = text[: int(most * width / size * 4)]
+    while rest and len(lines) < most:
+        end = len(rest)
+        while end > 1 and (excess := text_width(rest[:end], size, bold) - width) > 0:
+            end = max(1, end - 1 - int(excess / size / 1.5))
+        if end < len(rest) and len(lines) == most - 1:
+            return [*lines, rest[: end - 1].rstrip() + "…"]
+        if end < len(rest) and (space := rest.rfind(" ", 0, end + 1)) > end // 2:
+            end = space
+        lines.append(rest[:end])
+        rest = rest[end:].lstrip()
+    return lines
+
+
+def blend(under: str, over: str, strength: float) -> str:
+    pairs = zip(bytes.fromhex(under[1:]), bytes.fromhex(over[1:]), strict=True)
+    return "#" + bytes(round(low + (high - low) * strength) for low, high in pairs).hex()
+
+
+class Canvas:
+    """Later shapes cover earlier ones."""
+
+    def __init__(self, width: float, height: float, background: str, title: str, family: str = SANS) -> None:
+        self.width, self.height = width, height
+        self.characters: dict[tuple[str, str], None] = {}
+        """Each character that is drawn as text, with its fonts."""
+        self._family = family
+        self._title = inert_line(title)
+        self._patterns: dict[str, str] = {}
+        self._shapes = [tag("rect", width=width, height=height, fill=background)]
+
+    def add(self, name: str, content: str = "", /, **attributes: Value) -> None:
+        self._shapes.append(tag(name, content, **attributes))
+
+    def rect(self, x: float, y: float, width: float, height: float, fill: str, **attributes: Value) -> None:
+        self.add("rect", x=x, y=y, width=width, height=height, fill=fill, **attributes)
+
+    def line(self, x: float, y: float, to_x: float, to_y: float, stroke: str, **attributes: Value) -> None:
+        self.add("line", x1=x, y1=y, x2=to_x, y2=to_y, stroke=stroke, **attributes)
+
+    def pattern(self, name: str, size: float, content: str) -> str:
+        """A fill of square tiles. Pictures share a page, so equal names must mean equal tiles."""
+        self._patterns[name] = tag("pattern", content, id=name, width=size, height=size, patternUnits="userSpaceOnUse")
+        return f"url(#{name})"
+
+    def text(
+        self, x: float, y: float, text: str, size: float, fill: str, bold: bool = False, anchor: str | None = None
+    ) -> None:
+        """Proportional text on one baseline."""
+        spans = []
+        for family, run in groupby(clusters(text), lambda cluster: _family(*cluster)):
+            found = [cluster for cluster, _ in run]
+            self.characters |= dict.fromkeys((cluster, family or self._family) for cluster in found)
+            words = _literal("".join(found))
+            spans.append(tag("tspan", words, font_family=family) if family else words)
+        weight = "bold" if bold else None
+        self.add("text", "".join(spans), x=x, y=y, font_size=size, fill=fill, font_weight=weight, text_anchor=anchor)
+
+    def cells(self, x: float, y: float, text: str, size: float, fill: str, **attributes: Value) -> None:
+        """Text on a grid. Fonts differ in width, so ASCII is stretched to its cells and the rest is placed singly."""
+        cell = size * CELL
+        runs = []
+        for plain, run in groupby(clusters(text), lambda cluster: cluster[0].isascii()):
+            found = list(run)
+            for words, count in [("".join(cluster for cluster, _ in found), len(found))] if plain else found:
+                shown = words.strip()
+                family = None if plain else _family(words, count)
+                self.characters |= dict.fromkeys((part, family or MONO) for part in (shown if plain else [shown]))
+                place: dict[str, Value] = {"x": x + count * cell / 2, "text_anchor": "middle", "font_family": family}
+                if plain:
+                    length = len(shown) * cell if len(shown) > 1 else None
+                    place = {"x": x + (count - len(words.lstrip())) * cell, "textLength": length}
+                if shown and count:
+                    runs.append(tag("text", _literal(shown), y=y, **place))
+                x += count * cell
+        if runs:
+            own: dict[str, Value] = {} if self._family == MONO else {"font_family": MONO}
+            self.add("g", "".join(runs), font_size=size, fill=fill, **own, **attributes)
+
+    def markup(self) -> str:
+        patterns = tag("defs", "".join(self._patterns.values())) if self._patterns else ""
+        # Browsers heed xml:space only on the text element itself.
+        shapes = re.sub(r"<text(?=[^<>]*>[^<]*  )", '<text xml:space="preserve"', "\n".join(self._shapes))
+        return tag(
+            "svg",
+            f"{tag('title', _literal(self._title))}{patterns}\n{shapes}\n",
+            xmlns="http://www.w3.org/2000/svg",
+            viewBox=f"0 0 {self.width:g} {self.height:g}",
+            width=self.width,
+            height=self.height,
+            role="img",
+            font_family=self._family,
+        )
