@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,6 +13,7 @@ from prefixscope.caches.simulator import Totals
 from prefixscope.diagnosis.advice import evidence, what_happened, what_to_do
 from prefixscope.diagnosis.findings import Finding, Findings, total_cost
 from prefixscope.diagnosis.lineage import Lineage
+from prefixscope.diagnosis.sessions import Sessions
 from prefixscope.diagnosis.timing import Prefill
 from prefixscope.diagnosis.verdict import Verdict, agrees
 from prefixscope.errors import InputError
@@ -31,7 +31,6 @@ from prefixscope.whatif.simulation import Simulation, Workbench
 
 SCHEMA = 1
 Source: TypeAlias = str | os.PathLike[str]
-_SMALL_CALL = 1_024
 
 
 def analyze(
@@ -89,11 +88,12 @@ class Analysis:
             self.links = self._lineage.links
             self.workbench = self.workbench_for(log.routes)
             self.as_sent = self.workbench.as_sent
+            self._sessions = Sessions(self.as_sent.calls, self.links)
             self._diagnose()
 
     def extend(self, records: Iterable[Exchange | Skipped]) -> bool:
         """Take in later requests. False means that they change how earlier ones read: analyse the log anew."""
-        with self.workbench.lock, collector_paused():
+        with self.log.store.lock, collector_paused():
             if self.log.extend(records) is None:
                 return False
             self.as_sent.extend()
@@ -102,10 +102,12 @@ class Analysis:
         return True
 
     def workbench_for(self, routes: Routes) -> Workbench:
-        log = self.log
-        return Workbench(
-            Bench(log.requests, self.links, routes, log.tree, log.sectioner.varying, log.sectioner.names, {}, [])
-        )
+        """Under other routes than the log's own, it has the requests so far and gains no later ones."""
+        log, names = self.log, self.log.sectioner
+        with log.store.lock:
+            requests, links = (log.requests, self.links) if routes is log.routes else (log.requests[:], self.links[:])
+            tree = log.tree if routes is log.routes else log.tree.fork()
+            return Workbench(Bench(requests, links, routes, tree, names.varying, names.names, {}, []))
 
     def _diagnose(self) -> None:
         calls = self.as_sent.calls[len(self.verdicts) :]
@@ -113,6 +115,7 @@ class Analysis:
             self._lineage.add(call)
             self.tokens_by_model[call.prompt.setup.model] += call.total
         verdicts = [self.as_sent.verdict(call.request.index) for call in calls]
+        self._sessions.catch_up()
         self.verdicts += verdicts
         self.reported.add_reported(calls)
         self.wasted_tokens += sum([verdict.wasted_tokens for verdict in verdicts])
@@ -120,8 +123,7 @@ class Analysis:
         self.agreeing += sum([agrees(call) is True for call in calls])
         self.prefill.add(verdicts)
         self._findings.add(verdicts)
-        for name in ("findings", "side_calls", "sessions", "_session_names"):
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("findings", None)
 
     @property
     def predicted(self) -> Totals:
@@ -161,34 +163,16 @@ class Analysis:
     def healthy(self) -> bool:
         return all(finding.expected for finding in self.findings)
 
-    @cached_property
-    def side_calls(self) -> frozenset[int]:
-        """The indexes of small calls that belong to no conversation, in a log of much larger ones: titles, checks."""
-        calls = self.as_sent.calls
-        limit = min(_SMALL_CALL, sorted(call.total for call in calls)[len(calls) * 9 // 10] // 10)
-        alone = (index for index, link in enumerate(self.links) if not link.continues and not link.continued)
-        found = frozenset(index for index in alone if calls[index].total < limit)
-        return found if len(found) > 2 else frozenset()
+    @property
+    def side_calls(self) -> set[int]:
+        return self._sessions.side_calls
 
     def session_of(self, index: int) -> str:
-        """The log's own id, or a name for a conversation that was found from its content."""
-        return self._session_names[index]
+        return self._sessions.name_of(index)
 
-    @cached_property
-    def _session_names(self) -> list[str]:
-        names: dict[str, str] = {}
-        found = count(1)
-        for request, link in zip(self.log.requests, self.links, strict=True):
-            if link.session not in names:
-                side = request.index in self.side_calls
-                names[link.session] = inert_line(
-                    request.session_id or ("side calls" if side else f"chat-{next(found)}")
-                )
-        return [names[link.session] for link in self.links]
-
-    @cached_property
+    @property
     def sessions(self) -> list[str]:
-        return list(dict.fromkeys(self._session_names))
+        return list(self._sessions.names)
 
     @property
     def costliest(self) -> int:

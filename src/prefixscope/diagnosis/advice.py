@@ -73,6 +73,32 @@ _WORDS: dict[Cause, tuple[str, str]] = {
 }
 
 
+_LABELS = {
+    Cause.TOOLS_REORDERED: "tool order",
+    Cause.TOOLS_CHANGED: "tools",
+    Cause.HISTORY_EDITED: "edited",
+    Cause.HISTORY_TRIMMED: "trimmed",
+    Cause.REASONING_DROPPED: "thinking",
+    Cause.PROMPT_NOT_LOGGED: "not logged",
+    Cause.COLD_START: "cold",
+    Cause.NO_BREAKPOINT: "no marker",
+    Cause.BREAKPOINT_MISPLACED: "marker",
+    Cause.LOOKBACK_EXCEEDED: "lookback",
+    Cause.BELOW_MINIMUM: "too short",
+    Cause.CONCURRENT_WRITE: "too soon",
+    Cause.MODEL_CHANGED: "model",
+    Cause.CACHE_KEY_CHANGED: "cache key",
+    Cause.KEY_ORDER: "key order",
+}
+
+
+def short_label(blame: Blame) -> str:
+    """A word or two, for a list of requests."""
+    if blame.expected:
+        return "compacted"
+    return inert_line(_LABELS.get(blame.cause) or blame.section or blame.subject or blame.cause.value)
+
+
 def what_happened(blame: Blame) -> str:
     if blame.expected:
         return "the history was compacted"

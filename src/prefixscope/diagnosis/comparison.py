@@ -49,6 +49,10 @@ class Cell(Struct, eq=False, gc=False):
     def end(self) -> float:
         return self.size + self.piece.tokens * self.piece.weight
 
+    def share(self, characters: int) -> float:
+        """Roughly the size of that many of its characters."""
+        return (self.end - self.size) * characters / len(self.piece.text)
+
 
 def cells(blocks: Iterable[Block], index: int = 0, size: float = 0.0) -> list[Cell]:
     found = []

@@ -21,7 +21,7 @@ def find_obstacles(call: Call, earlier: Call, reusable: float, intact: bool) -> 
         short = Blame(
             Cause.BELOW_MINIMUM, None, f"minimum {rules.minimum:,} tokens", f"{earlier.place(reusable):,} tokens"
         )
-        return [*found, short] if reusable >= NEGLIGIBLE else found
+        return [*found, short] if reusable >= max(NEGLIGIBLE, rules.step) else found
 
     lifetime = earlier.route.lifetime
     marker_faults = []

@@ -5,6 +5,7 @@ from enum import IntEnum
 from itertools import accumulate, zip_longest
 
 from msgspec import Struct
+from rapidfuzz.distance import Prefix
 
 from prefixscope.diagnosis.alignment import Gap, differences, gaps
 from prefixscope.diagnosis.comparison import Cell, cells
@@ -42,18 +43,29 @@ class Stretch(Struct, eq=False, gc=False):
         return bool(self.before and self.after and self.before.piece.text == self.after.piece.text)
 
     @property
+    def versions(self) -> bool:
+        """Its sides are two versions of one text."""
+        before, after = self.before, self.after
+        return bool(before and after and before.piece.name == after.piece.name and not after.piece.opaque)
+
+    @property
     def part(self) -> str:
         """What a reader would call the place: a section, or a speaker."""
         block, piece = self.cell.block, self.cell.piece
         if block.kind in (Kind.TOOL, Kind.SYSTEM):
             return TOOLS if block.kind is Kind.TOOL else piece.section or block.role
-        return piece.section or (block.role if block.kind in (Kind.TEXT, Kind.MEDIA) else block.kind.value)
+        return piece.section or self.speaker
+
+    @property
+    def speaker(self) -> str:
+        block = self.cell.block
+        return block.role if block.kind in (Kind.SYSTEM, Kind.TEXT, Kind.MEDIA) else block.kind.value
 
 
 class SideBySide:
     def __init__(self, verdict: Verdict, tokenizer: Tokenizer) -> None:
         self.verdict = verdict
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         comparison = verdict.comparison
         new = cells(verdict.call.prompt.blocks)
         old = cells(comparison.before.blocks) if comparison else []
@@ -89,14 +101,30 @@ class SideBySide:
             else self._read_end
         )
 
+    @property
+    def marks_divergence(self) -> bool:
+        """Two conversations part somewhere too, but that is no break."""
+        return self.divergence is not None and self.verdict.is_break and self.focus == self.divergence
+
+    @property
+    def first_added(self) -> int | None:
+        """Where text was removed at the divergence, the stretch that the later prompt has instead."""
+        if self.divergence is None or self.stretches[self.divergence[0]].after:
+            return None
+        return next((at for at in range(self.divergence[0], len(self.stretches)) if self.stretches[at].after), None)
+
+    def state_at(self, index: int, offset: int) -> State | None:
+        states = self.states(index)
+        return states[bisect_right(states, (offset, State.NEW)) - 1][1] if states else None
+
     def differences(self, index: int) -> list[Gap]:
         """The ranges of characters in which a stretch's two sides differ."""
         stretch = self.stretches[index]
         if stretch.same:
             return []
         old, new = (cell.piece.text if cell else "" for cell in (stretch.before, stretch.after))
-        if old and new and not stretch.cell.piece.opaque:
-            return [difference.characters for difference in differences(self._tokenizer, old, new)]
+        if stretch.versions:
+            return [difference.characters for difference in differences(self.tokenizer, old, new)]
         return [Gap(0, len(old), 0, len(new))]
 
     def states(self, index: int) -> list[tuple[int, State]]:
@@ -107,7 +135,7 @@ class SideBySide:
         later = State.WASTED_TAIL if self.verdict.states.wasted_tail else State.NEW
         marks = {0: later}
         if stretch.fresh:
-            paired = stretch.before is not None and self.verdict.comparison is not None
+            paired = stretch.versions and self.verdict.comparison is not None
             for gap in self.differences(index) if paired else [Gap(0, 0, 0, len(stretch.after.piece.text))]:
                 if gap.end > gap.start:
                     marks |= {gap.start: State.NEW, gap.end: later}
@@ -143,7 +171,7 @@ class SideBySide:
                 count = int((size - cell.size) / cell.piece.weight)
                 if count < 5 or cell.piece.opaque:
                     return index, 0
-                lengths = accumulate(map(len, self._tokenizer.split(cell.piece.text[: count * 16])[:count]))
+                lengths = accumulate(map(len, self.tokenizer.split(cell.piece.text[: count * 16])[:count]))
                 return index, max(lengths, default=0)
         return len(self.stretches), 0
 
@@ -151,6 +179,10 @@ class SideBySide:
 def _aligned(old: list[Cell], new: list[Cell], related: bool) -> list[tuple[Cell | None, Cell | None]]:
     """Equal pieces face each other, and so do the differing ones between them. Unrelated histories just run on."""
     sides = [[(cell.block.role, cell.piece.text) for cell in side] for side in (old, new)]
+    parted = Prefix.similarity(*sides)
+    if parted < min(len(old), len(new)) and old[parted].block.kind is new[parted].block.kind is Kind.TOOL:
+        # The tools at which the prompts part face each other, whatever became of them.
+        sides[0][parted] = sides[1][parted]
     found = list(gaps(*sides))
     if not related and found:
         found = [Gap(found[0].old_start, len(old), found[0].start, len(new))]

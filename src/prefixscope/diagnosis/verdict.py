@@ -70,9 +70,10 @@ class Verdict(Struct, gc=False):
 
 
 def agrees(call: Call) -> bool | None:
-    """Whether the predicted read is within 5% of the input, or 128 tokens, of the reported one."""
-    reported = call.reported_read
-    return None if reported is None else abs(reported - call.read) <= max(128, _UNEXPLAINED_SHARE * call.total)
+    """Whether the predicted read is within 5% of the input, or on a hosted API 128 tokens, of the reported one."""
+    reported, rules = call.reported_read, call.route.rules
+    slack = max(128 if rules.hosted else max(4, rules.step), _UNEXPLAINED_SHARE * call.total)
+    return None if reported is None else abs(reported - call.read) <= slack
 
 
 class Judge:
@@ -117,16 +118,13 @@ class Judge:
         call, comparison, states = verdict.call, verdict.comparison, verdict.states
         rules = call.route.rules
         blames: list[Blame] = []
-        reusable = earlier.prompt.size
+        reusable = earlier.prompt.size if comparison else call.size_at(states.read + states.missed)
         if comparison:
             parting = comparison.parting.size
             # A change costs nothing if another request had sent the new version, or if the provider overlooked it.
             covered = not states.wasted_tail and shared > parting + 1e-6
-            overlooked = (
-                verdict.reported
-                and states.read > call.place(parting)
-                and not _short(call, sum(states[:3]), states.read)
-            )
+            noticed = states.read <= call.place(parting) and not (rules.uncertainty and states.read)
+            overlooked = verdict.reported and not noticed and not _short(call, sum(states[:3]), states.read)
             blames = [] if covered or overlooked else list(comparison.changes)
             if not blames:
                 reusable = parting
@@ -168,7 +166,7 @@ class Judge:
 
 def _short(call: Call, expected: int, read: int) -> bool:
     rules = call.route.rules
-    return expected - read > max(rules.step, rules.uncertainty, _UNEXPLAINED_SHARE * call.total)
+    return expected - read > max(rules.step, rules.uncertainty, NEGLIGIBLE, _UNEXPLAINED_SHARE * call.total)
 
 
 def _charge(verdict: Verdict) -> None:

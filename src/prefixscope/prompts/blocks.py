@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from enum import Enum
 from functools import lru_cache
+from threading import RLock
 
 from msgspec import Struct
 
@@ -73,6 +74,8 @@ class Store:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self.has_thinking = False
+        self.lock = RLock()
+        """Held by whoever makes blocks once the log has loaded."""
         self._pieces: dict[tuple[str, str | None], Piece] = {}
         self._blocks: dict[tuple[Kind, str, bool, tuple[Piece, ...]], Block] = {}
         self._frame = lru_cache(None)(tokenizer.frame)

@@ -8,6 +8,7 @@ from prefixscope.diagnosis.side_by_side import State
 
 UNKNOWN = "unknown"
 DAYS_IN_MONTH = 30
+DEFAULT_DAILY_REQUESTS = 100_000
 GLYPHS = {State.READ: "█", State.MISSED: "▓", State.WASTED_TAIL: "▒", State.NEW: "░"}
 STATE_NAMES = {State.READ: "read", State.MISSED: "missed", State.WASTED_TAIL: "wasted tail", State.NEW: "new"}
 

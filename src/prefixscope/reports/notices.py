@@ -53,6 +53,7 @@ def notices(analysis: Analysis) -> Iterator[str]:
         yield f"For {counted(len(partial), 'request')} the log does not show {' or '.join(parts)}."
     if lost := sorted(loss for loss in log.losses if all(loss not in request.unseen for request in partial[:1])):
         yield f"This log format does not keep {' or '.join(lost)}; that is never blamed as a cause."
+    yield from (inert_line(note[0].upper() + note[1:].rstrip(".") + ".") for note in list(log.notes)[:_MOST_LISTED])
     if not log.routes.forced and (unknown := [model for model, rules in models.items() if rules.name == IDEAL]):
         yield f"No cache rules are known for {listed(unknown)}, so the ideal cache is assumed; choose with --rules."
     for model, rules in models.items():

@@ -1,5 +1,6 @@
 """The text of `report`, `diff` and `simulate`. Log text in it is inert."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,8 +12,9 @@ from prefixscope.diagnosis.advice import evidence, sentence, what_happened, what
 from prefixscope.diagnosis.findings import Finding, total_cost
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.diagnosis.verdict import Verdict
+from prefixscope.errors import InputError
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.figures import GLYPHS, STATE_NAMES, bar, counted, moment, money, percent, seconds
+from prefixscope.reports.figures import GLYPHS, STATE_NAMES, bar, counted, moment, money, per_month, percent, seconds
 from prefixscope.reports.notices import notices
 from prefixscope.whatif.plan import Plan, arguments_of
 from prefixscope.whatif.search import Step
@@ -36,13 +38,13 @@ def title(analysis: Analysis) -> str:
     return " · ".join((log_name(analysis), requests, sessions, shown))
 
 
-def expense(analysis: Analysis, totals: Totals) -> str:
+def expense(analysis: Analysis, totals: Totals, short: bool = False) -> str:
     """Dollars, or for one's own server the tokens computed and the time that takes."""
     if not analysis.self_hosted:
         return money(totals.cost)
     computed = totals.input - totals.read
     time = analysis.prefill_seconds(computed)
-    return f"{computed:,} tokens" + f" in {seconds(time)}" * (time is not None)
+    return f"{computed:,}" if short else f"{computed:,} tokens" + f" in {seconds(time)}" * (time is not None)
 
 
 def waste(analysis: Analysis, tokens: int, cost: float | None) -> str:
@@ -55,6 +57,34 @@ def saving(analysis: Analysis, dollars: float | None, tokens: int) -> str:
         return money(dollars)
     time = analysis.prefill_seconds(tokens) if analysis.self_hosted else None
     return f"{tokens:,} tokens" + f" ({seconds(time)})" * (time is not None)
+
+
+def signed_saving(dollars: float | None, tokens: int) -> str:
+    """Short, and with a minus where the edit costs more."""
+    return money(dollars) if dollars is not None else f"{tokens:,} tok"
+
+
+def projection(analysis: Analysis, simulation: Simulation, daily_requests: int) -> str:
+    """A month's cost at that volume, or under a plan its saving."""
+    totals, planned = analysis.predicted, bool(simulation.plan)
+    dollars, tokens = (
+        (simulation.saving, simulation.saved_tokens) if planned else (totals.cost, totals.input - totals.read)
+    )
+    if dollars is not None:
+        amount = money(abs(per_month(dollars, totals, daily_requests)))
+    else:
+        monthly = abs(per_month(tokens, totals, daily_requests))
+        time = analysis.prefill_seconds(monthly) if analysis.self_hosted else None
+        amount = f"{monthly:,.0f} tokens" if time is None else f"{seconds(time)} of prefill"
+    return f"{'adds' if simulation.gain < 0 else 'saves'} {amount}" if planned else amount
+
+
+def read_volume(text: str) -> int:
+    """A number of requests, as in 100,000 or 50k."""
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,2})?)([km]?)", re.sub(r"[,_ ]", "", text.lower()))
+    if not match or (volume := round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6}[match[2]])) < 1:
+        raise InputError("the daily volume is a number of requests, such as 100,000 or 50k")
+    return volume
 
 
 def finding_name(finding: Finding) -> str:
@@ -74,7 +104,7 @@ def _wrapped(text: str, indent: str = "") -> str:
     )
 
 
-def _table(analysis: Analysis, rows: Sequence[tuple[str, Totals]]) -> Iterator[str]:
+def table(analysis: Analysis, rows: Sequence[tuple[str, Totals]]) -> Iterator[str]:
     last = "computed" if analysis.self_hosted else "input cost"
     yield f"{'':10}{'hit rate':>9}{'read':>15}{'written':>15}   {last}"
     for name, totals in rows:
@@ -88,7 +118,7 @@ def report_lines(analysis: Analysis) -> Iterator[str]:
     skipped = f" · {counted(len(analysis.log.skipped), 'record')} skipped" * bool(analysis.log.skipped)
     yield f"{about}{predicted.input:,} input tokens · rules: {', '.join(analysis.rule_names)}{skipped}"
     yield ""
-    yield from _table(analysis, [("Predicted", predicted), *([("Reported", reported)] if reported.requests else [])])
+    yield from table(analysis, [("Predicted", predicted), *([("Reported", reported)] if reported.requests else [])])
     if reported.requests:
         share = percent(analysis.agreeing / reported.requests)
         judged = counted(reported.requests, "request")
@@ -164,7 +194,7 @@ def simulate_lines(analysis: Analysis, simulation: Simulation, steps: Sequence[S
         flags = inert_line(shlex.join(step.edit.arguments))
         yield f"   {flags} · saves {own} · so far {so_far} · hit rate {percent(step.hit_rate)}"
     yield from [""] * bool(steps)
-    yield from _table(analysis, [("Before", analysis.predicted), ("After", simulation.totals)])
+    yield from table(analysis, [("Before", analysis.predicted), ("After", simulation.totals)])
     yield ""
     yield outcome(analysis, simulation) + "."
     yield from map(inert_line, simulation.notes)
@@ -180,7 +210,7 @@ def offer_lines(analysis: Analysis, offers: Sequence[Simulation]) -> Iterator[st
 
 def outcome(analysis: Analysis, simulation: Simulation) -> str:
     dollars, tokens, before = simulation.saving, simulation.saved_tokens, analysis.predicted
-    amount = tokens if dollars is None else round(dollars, 9)
+    amount = simulation.gain
     if not amount:
         return "Saves nothing"
     whole = before.input - before.read if dollars is None else before.cost

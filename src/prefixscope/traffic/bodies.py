@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from prefixscope.dialects.base import SYSTEM_ROLES, Dialect, Message, Part
+from prefixscope.dialects.base import SYSTEM_ROLES, Dialect, Message, Part, has
 from prefixscope.dialects.wire import Body, parse, sorted_keys, split_items
 from prefixscope.prompts.blocks import Block, Kind, Piece
 from prefixscope.prompts.prompt import ASSISTANT, TOOLS, Marks, Path, Tree, tidy_marks
@@ -44,6 +44,8 @@ class Parsed(Struct, gc=False):
     history: Path
     marks: Marks
     images: bool
+    leading: System
+    """The part of `system` that came as messages."""
 
 
 class _Item(Struct, gc=False):
@@ -85,14 +87,17 @@ class BodyReader:
         raws = elements(body.get(self._dialect.history_key))
         digests = tuple(map(hash, map(bytes, raws)))
         first = 0
-        while first < len(raws):
+        leading = self._texts.empty
+        continues = has(body, "previous_response_id")
+        while first < len(raws) and not continues:
             item = self._items.get(digests[first]) or self._item(digests[first], raws[first], model, leading=True)
             if item.system:
-                system = self._texts.joined(system, item.system)
+                leading = self._texts.joined(leading, item.system)
             if not item.only_system:
                 break
             first += 1
-        return Parsed(tools, system, *self._history(raws[first:], digests[first:], model))
+        history = self._history(raws[first:], digests[first:], model)
+        return Parsed(tools, self._texts.joined(system, leading), *history, leading)
 
     def reply(self, messages: list[Message], model: str) -> tuple[Block, ...]:
         return self.run(messages, model).blocks

@@ -7,6 +7,8 @@ from prefixscope.prompts.blocks import Block, Kind, Piece, Store
 from prefixscope.prompts.prompt import Path, Prompt, size_of
 
 _LEAST_WEIGHT = 0.2
+_MOST_SCALE = 3
+"""No two tokenizers differ by more; a total that does is about something else."""
 _OPENAI_TOOL_WEIGHT = 0.7
 """OpenAI shows tools to the model as type declarations, which are shorter than their JSON."""
 
@@ -34,7 +36,8 @@ class Calibrator:
         if total is None:
             return self._scales.get(model, 1.0)
         scale = max(0, total - route.closing) / max(1e-9, hidden + prompt.size)
-        self._scales.setdefault(model, scale)
+        if 1 / _MOST_SCALE < scale < _MOST_SCALE:
+            self._scales.setdefault(model, scale)
         return scale
 
     def measure(self, path: Path) -> None:

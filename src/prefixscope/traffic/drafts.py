@@ -52,6 +52,7 @@ class Drafter:
         self._rulebook = rulebook
         self._readers: dict[tuple[Dialect, bool], BodyReader] = {}
         self._setups: dict[Hashable, tuple[Setup, int | None]] = {}
+        self._llama_cpp_servers: set[tuple[str, ...]] = set()
         self._latest_time = 0.0
 
     def reader(self, dialect: Dialect, lost: frozenset[Loss]) -> BodyReader:
@@ -82,7 +83,7 @@ class Drafter:
             parsed = reader.read(body, model)
             if not (parsed.history or parsed.system.blocks or parsed.tools.blocks) and dialect is not RESPONSES:
                 parsed = None
-            elif len(response) > 1 and (messages := dialect.reply(response)):
+            elif len(response) > 1 and ((messages := dialect.reply(response)) or response.get("output") == []):
                 reply = reader.reply(messages, model)
         if parsed is None and usage is None:
             raise ValueError("it has neither a prompt nor usage")
@@ -126,7 +127,10 @@ class Drafter:
         body = exchange.body or {}
         raw = tuple([(name, bytes(body[name])) for name in dialect.parameter_keys if name in body]) if dialect else ()
         shape = (bool(parsed.tools.blocks), bool(parsed.system.blocks), parsed.images) if parsed else (False,) * 3
-        from_llama_cpp = dig(exchange.response, "timings", "cache_n") is not None
+        server = (exchange.url or "").split("/")[2:3]
+        if dig(exchange.response, "timings", "cache_n") is not None:
+            self._llama_cpp_servers.add((*server, model))
+        from_llama_cpp = (*server, model) in self._llama_cpp_servers
         key = (model, exchange.url, dialect, hash(raw), shape, exchange.betas, from_llama_cpp)
         if key not in self._setups:
             parameters: Json = dialect.parameters({name: parse(value) for name, value in raw}) if dialect else {}

@@ -27,6 +27,8 @@ class Log:
         self.requests: list[Request] = []
         self.skipped: list[Skipped] = []
         self.losses: set[Loss] = set()
+        self.notes: dict[str, None] = {}
+        """What the readers say of their formats."""
         self.routes = routes
         self.store = Store(tokenizer)
         self.tree = Tree(self.store)
@@ -38,6 +40,7 @@ class Log:
         self._pieces: dict[SystemText, list[tuple[Piece, ...]]] = {}
         self._openings: dict[tuple[Run, System], Opening] = {}
         self._same_tools: dict[Run, Opening] = {}
+        self._leading: dict[str, System] = {}
         self._records = 0
         with self.store.loading():
             drafts = self._drafts(records)
@@ -65,6 +68,8 @@ class Log:
             try:
                 drafts.append(self.drafter.draft(record, self._records))
                 self.losses |= record.lost
+                if record.note:
+                    self.notes[record.note] = None
             except RecursionError:
                 self.skipped.append(Skipped(record.origin, "the request is nested too deeply"))
             except _MALFORMED as error:
@@ -73,7 +78,17 @@ class Log:
         if first_time := next((draft.time for draft in drafts if draft.timed), None):
             for draft in drafts:
                 draft.time = draft.time or first_time
-        return sorted(drafts, key=attrgetter("time"))
+        drafts.sort(key=attrgetter("time"))
+        for draft in drafts:
+            self._inherit_system(draft)
+        return drafts
+
+    def _inherit_system(self, draft: Draft) -> None:
+        """A response's successor keeps its leading developer messages, though not its `instructions`."""
+        if (parsed := draft.parsed) and draft.previous_id and (leading := self._leading.get(draft.previous_id)):
+            parsed.system, parsed.leading = self.drafter.texts.joined(parsed.system, leading), leading
+        if parsed and draft.response_id and parsed.leading.blocks:
+            self._leading[draft.response_id] = parsed.leading
 
     def _request(self, draft: Draft, index: int) -> Request:
         unseen = [str(loss) for loss in (Loss.TEXT, Loss.TOOLS) if loss in draft.lost] if draft.lost else []

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from prefixscope.dialects.base import LIFETIMES, SYSTEM_ROLES, Dialect, Message, unmarked, without
+from prefixscope.dialects.base import LIFETIMES, SYSTEM_ROLES, Dialect, Message, has, unmarked, without
 from prefixscope.dialects.detect import PLAIN, detect_dialect
 from prefixscope.dialects.wire import Body, Json, dump, parse, sorted_keys
 from prefixscope.errors import InputError
@@ -152,18 +152,23 @@ class _Writer:
     def _write_prompt(self, body: Body, source: _Source, request: Request, prompt: Prompt) -> None:
         dialect, sent = source.dialect, request.prompt
         implicit = self._bench.routes[prompt.setup].rules.implicit_markers
-        leading = list(takewhile(lambda item: item.is_system, source.items))
+        chained = has(body, "previous_response_id")
+        leading = list(takewhile(lambda item: item.is_system and not chained, source.items))
         start = [item.raw for item in leading]
         (old_tools, old_text), (tools, text) = _halves(sent.opening), _halves(prompt.opening)
         if tools != old_tools:
             key = next((key for key in dialect.tools_keys if key in body), dialect.tools_keys[0])
             wires = [wire for _, wire in self._parts(dialect, tools, implicit)]
             body[key] = Raw(dump(dialect.tools_wire(wires, parse(body[key]) if key in body else None)))
-        if [(block.key, life) for block, life in text] != [(block.key, life) for block, life in old_text]:
+        new_text = [(block.key, life) for block, life in text] != [(block.key, life) for block, life in old_text]
+        new_history = prompt.history != sent.history or prompt.marks != sent.marks
+        if chained and (new_history or (new_text and len(list(_messages(old_text))) > ("instructions" in body))):
+            new_text = new_history = True  # the server holds the old version, so the whole prompt is sent
+        if new_text:
             start = self._write_system(body, dialect, text, leading, implicit)
 
         rest = [item.raw for item in source.items[len(leading) :]]
-        if prompt.history != sent.history or prompt.marks != sent.marks:
+        if new_history:
             lifetimes = dict(prompt.marks)
             if "cache_control" in body:  # the request's automatic marker stands for the one on its last block
                 del body["cache_control"]
@@ -189,7 +194,7 @@ class _Writer:
     ) -> list[Raw]:
         """Set the system field, and return the messages that hold the rest of the system text."""
         key = next((key for key in dialect.system_keys if key in body), None)
-        key = key or (None if leading else next(iter(dialect.system_keys), None))
+        key = key or (None if leading or "previous_response_id" in body else next(iter(dialect.system_keys), None))
         messages = list(_messages(text))
         if key:
             original = parse(body[key]) if key in body else None

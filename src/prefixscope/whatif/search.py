@@ -38,16 +38,19 @@ class Step(Struct):
     own_saving: float | None
     saved_tokens: int
     own_tokens: int
+    gain: float
 
 
 def steps_of(workbench: Workbench, plan: Plan) -> list[Step]:
-    steps: list[Step] = []
+    steps = []
+    before = workbench.as_sent
     for length, edit in enumerate(plan, 1):
         run = workbench.run(plan[:length])
-        saving, before = run.saving, steps[-1].saving if steps else 0.0
-        own = None if saving is None or before is None else saving - before
-        own_tokens = run.saved_tokens - (steps[-1].saved_tokens if steps else 0)
-        steps.append(Step(edit, run.totals.hit_rate, saving, own, run.saved_tokens, own_tokens))
+        dollars, tokens = run.beyond(before)
+        steps.append(
+            Step(edit, run.totals.hit_rate, run.saving, dollars, run.saved_tokens, tokens, run.gain - before.gain)
+        )
+        before = run
     return steps
 
 
@@ -161,5 +164,4 @@ def alternatives(workbench: Workbench, findings: Sequence[Finding]) -> list[Simu
         elif finding.cause is Cause.TOOLS_CHANGED and not finding.worst.continues:
             edits.append(ShareOpening())
     runs = [workbench.run((edit,)) for edit in list(dict.fromkeys(edits))[:_MOST_SECTIONS]]
-    gains = [(run.saved_tokens if run.saving is None else run.saving, run) for run in runs]
-    return [run for gain, run in sorted(gains, key=lambda pair: -pair[0]) if gain > 1e-9]
+    return sorted((run for run in runs if run.gain > 0), key=lambda run: -run.gain)

@@ -1,7 +1,6 @@
 """A log under a plan: its edited prompts, run through the one simulator."""
 
 from collections import OrderedDict
-from threading import RLock
 from typing import TypeVar
 
 from prefixscope.caches.call import Call
@@ -70,6 +69,16 @@ class Simulation:
         return (before.input - before.read) - (after.input - after.read)
 
     @property
+    def gain(self) -> float:
+        """The saving in dollars, or where those are unknown in tokens."""
+        return self.saved_tokens if (saving := self.saving) is None else round(saving, 9)
+
+    def beyond(self, other: "Simulation") -> tuple[float | None, int]:
+        """The dollars and tokens that this plan saves over another."""
+        mine, theirs = self.saving, other.saving
+        return None if mine is None or theirs is None else mine - theirs, self.saved_tokens - other.saved_tokens
+
+    @property
     def impossible(self) -> str | None:
         """Why the provider would not take the plan."""
         if not any(isinstance(edit, Move) and edit.displaces_tools for edit in self.plan):
@@ -89,13 +98,12 @@ class Workbench:
         self.as_sent = Simulation((), bench, [request.prompt for request in bench.requests])
         self._edited: OrderedDict[Plan, tuple[Bench, Prompts]] = OrderedDict()
         self._simulations: OrderedDict[Plan, Simulation] = OrderedDict()
-        self.lock = RLock()
 
     def run(self, plan: Plan) -> Simulation:
         """Raises InputError for an edit that does not fit the log."""
         if not plan:
             return self.as_sent
-        with self.lock, collector_paused():
+        with self.as_sent.bench.tree.store.lock, collector_paused():
             simulation = self._simulations.pop(plan, None) or Simulation(plan, *self._apply(plan), self.as_sent)
             _remember(self._simulations, plan, simulation)
         return simulation

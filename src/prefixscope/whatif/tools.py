@@ -176,7 +176,7 @@ class Lift(Edit, frozen=True):
             lifted[tool] = with_description(bench, tool, kept)
             if varying := [line for line in lines if line not in stable]:
                 text = "\n".join((f"For the tool {self.tool}:", *varying, ""))
-                cargoes[tool] = (bench.tree.store.piece(text, section, weight=tool.pieces[0].weight),)
+                cargoes[tool] = (bench.tree.store.piece(text, section, weight=max(1, tool.pieces[0].weight)),)
         if not cargoes:
             return prompts
         bench.sections[section] = True

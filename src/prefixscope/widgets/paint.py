@@ -63,6 +63,8 @@ class Paint:
         self.bad = self.states[State.WASTED_TAIL] + Style(bold=True)
         self.warning = self.states[State.MISSED]
         self.divergence = Style(color="#14161c", bgcolor=colors.divergence, bold=True)
+        self.pointer = Style(color=colors.divergence if colors.dark else colors.text, bold=True)
+        self.lifted = Style(color=colors.background, bgcolor=colors.accent, bold=True)
         self.cursor = Style(bgcolor=self.tint(colors.accent, 0.25))
         self.blurred_cursor = Style(bgcolor=colors.panel)
 

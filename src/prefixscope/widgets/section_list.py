@@ -1,0 +1,237 @@
+"""The sections of a prompt, to be dragged by mouse or keys."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+
+from prefixscope.prompts.inert import inert_line
+from prefixscope.whatif.markers import Mark, Unmark
+from prefixscope.whatif.outline import Row, RowKind, outline, place_of, plan_after_move, with_edit
+from prefixscope.whatif.plan import Plan
+from prefixscope.whatif.simulation import Simulation
+from prefixscope.widgets.paint import paint_of
+from prefixscope.widgets.rows import RowList, fitted
+
+_MARKER = Row(RowKind.MARKER)
+
+
+@dataclass
+class _Drag:
+    rows: list[Row]
+    """As they were when it began."""
+    start: int
+    origin: str
+    home: str | None
+    plan: Plan
+    """The plan at the present position."""
+    by_mouse: bool
+    left_its_row: bool = False
+
+
+class SectionList(RowList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "grab", "Pick up", tooltip="Pick a section up, move it with the arrows, and drop it"),
+        Binding("space,enter", "drop", "Drop"),
+        Binding("escape", "cancel", "Cancel"),
+        Binding("shift+down,J", "nudge(1)", show=False),
+        Binding("shift+up,K", "nudge(-1)", show=False),
+        Binding("enter,right,left", "open", show=False),
+        Binding("m", "marker", show=False),
+    ]
+
+    @dataclass
+    class Changed(Message):
+        plan: Plan
+        preview: bool
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[Row] = []
+        self.plan: Plan = ()
+        self.border_title = "Sections"
+        self._simulation: Simulation | None = None
+        self._index = 0
+        self._blamed: set[str | None] = set()
+        self._opened: set[str] = set()
+        self._drag: _Drag | None = None
+
+    @property
+    def section(self) -> str | None:
+        """The one under the cursor."""
+        row = self.rows[self.cursor] if self.rows else None
+        return row.names[0] if row and row.kind is RowKind.SECTION else None
+
+    def show(self, simulation: Simulation, index: int) -> None:
+        first = self._simulation is None
+        self._simulation, self._index = simulation, index
+        self._blamed = {blame.section for blame in simulation.verdict(index).blames}
+        if self._drag is None:
+            held = self.rows[self.cursor].names if self.rows else ()
+            self.plan, self.rows = simulation.plan, outline(simulation, index, self._opened)
+            self.set_count(len(self.rows))
+            wanted = (row.names and (row.names[0] in self._blamed if first else row.names == held) for row in self.rows)
+            self.put_cursor(next((at for at, found in enumerate(wanted) if found), self.cursor))
+        self._hint()
+        self.refresh()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "marker":
+            calls = self._simulation.calls if self._simulation else []
+            return self._drag is None and bool(calls) and calls[self._index].route.rules.kind == "breakpoint"
+        return (self._drag is not None) == (action in ("drop", "cancel")) or action in ("cursor", "page")
+
+    def action_cursor(self, by: int) -> None:
+        if self._drag is None:
+            return super().action_cursor(by)
+        step = 1 if by > 0 else -1
+        here = place_of(self.rows, self.cursor)
+        targets = range(self.cursor + step, len(self.rows) if step > 0 else -1, step)
+        for target in targets if abs(by) == 1 else reversed(targets):
+            if place_of(self._with_row_at(target), target) not in (None, here):
+                return self._carry_to(self._settled(target))
+        return None
+
+    def action_grab(self, by_mouse: bool = False) -> None:
+        row = self.rows[self.cursor]
+        if self._simulation is None or not row.movable or (origin := place_of(self.rows, self.cursor)) is None:
+            return
+        sent = outline(
+            self._simulation.as_sent, self._index, {*self._opened, *row.names[:1]} if not row.opens else self._opened
+        )
+        home = next((place_of(sent, at) for at, other in enumerate(sent) if other.names == row.names), None)
+        self._drag = _Drag(list(self.rows), self.cursor, origin, home, self.plan, by_mouse)
+        self._changed_grip()
+
+    def action_drop(self) -> None:
+        if drag := self._drag:
+            self._drag, self.plan = None, drag.plan
+            self.post_message(self.Changed(drag.plan, preview=False))
+            self._changed_grip()
+
+    def action_cancel(self) -> None:
+        if self._drag:
+            self._carry_to(self._drag.start)
+            self.action_drop()
+
+    def action_nudge(self, by: int) -> None:
+        self.action_grab()
+        if self._drag:
+            self.action_cursor(by)
+            self.action_drop()
+
+    def action_open(self) -> None:
+        row = self.rows[self.cursor]
+        names = ("tools",) if row.kind is RowKind.TOOL else row.names
+        self._opened = self._opened ^ set(names) if row.opens or row.kind is RowKind.TOOL else self._opened & {"tools"}
+        if self._simulation:
+            self.show(self._simulation, self._index)
+
+    def action_marker(self) -> None:
+        """Remove the marker at or below the cursor, or put one there."""
+        rows, at = list(self.rows), self.cursor
+        at += rows[at].kind is not RowKind.MARKER
+        present = rows[at : at + 1] == [_MARKER]
+        rows[at:at] = [] if present else [_MARKER]
+        if place := place_of(rows, at):
+            self.post_message(self.Changed(with_edit(self.plan, (Unmark if present else Mark)(place)), preview=False))
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.button == 1 and self._drag is None and 0 <= (row := self.row_at(event.screen_y)) < self.count:
+            self.put_cursor(row)
+            self.action_grab(by_mouse=True)
+            if self._drag:
+                self.capture_mouse()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._drag and self._drag.by_mouse:
+            target = max(0, min(self.count - 1, self.row_at(event.screen_y)))
+            self._drag.left_its_row |= target != self._drag.start
+            if place_of(self._with_row_at(target), target) is not None:
+                self._carry_to(self._settled(target))
+
+    def on_mouse_up(self, event: events.MouseUp) -> None:
+        if (drag := self._drag) and drag.by_mouse:
+            self.on_mouse_move(events.MouseMove.from_event(self, event))
+            self.action_drop()
+            if not drag.left_its_row and self.rows[self.cursor].opens:
+                self.action_open()
+
+    def on_blur(self) -> None:
+        self.action_cancel()
+
+    def _with_row_at(self, target: int) -> list[Row]:
+        assert self._drag is not None
+        rows = list(self._drag.rows)
+        rows.insert(target, rows.pop(self._drag.start))
+        return rows
+
+    def _settled(self, target: int) -> int:
+        """Anywhere below the history is the newest turn, so the row is shown there."""
+        rows = self._with_row_at(target)
+        turn = next((at for at, row in enumerate(rows) if row.kind is RowKind.NEWEST_TURN), 0)
+        return turn if target < turn and place_of(rows, target) == "turn" else target
+
+    def _carry_to(self, target: int) -> None:
+        drag = self._drag
+        if drag is None or target == self.cursor:
+            return
+        self.rows = self._with_row_at(target)
+        self.put_cursor(target)
+        place = place_of(self.rows, target) or drag.origin
+        plan = plan_after_move(self.plan, self.rows[target], drag.origin, place, drag.home)
+        if plan != drag.plan:
+            drag.plan = plan
+            self.post_message(self.Changed(plan, preview=True))
+        self._hint()
+
+    def _changed_grip(self) -> None:
+        if self._drag is None and self.app.mouse_captured is self:
+            self.release_mouse()
+        self._hint()
+        self.refresh()
+        self.refresh_bindings()
+
+    def _hint(self) -> None:
+        held = self._drag is not None and self.rows[self.cursor].kind is not RowKind.TOOL
+        hint = f"→ {inert_line(place_of(self.rows, self.cursor) or '')}" if held else "drag to reorder"
+        self.border_subtitle = Text(hint if self.count > 1 else "")
+
+    def row_style(self, row: int) -> Style:
+        return paint_of(self).lifted if self._drag and row == self.cursor else super().row_style(row)
+
+    def draw(self, row: int, width: int) -> Text:
+        paint, shown = paint_of(self), self.rows[row]
+        if shown.kind is RowKind.NEWEST_TURN:
+            return Text(" newest turn ".center(width, "┄"), paint.muted)
+        lifted = self._drag is not None and row == self.cursor
+        grip = "▶" if lifted else "≡" if shown.movable else " "
+        pointer = "▸" if row == self.cursor and not lifted else " "
+        if shown.kind is RowKind.MARKER:
+            return Text(
+                f"{pointer}{'▶' if lifted else '◆'} cache marker",
+                Style.null() if lifted else paint.states[0] + Style(italic=True),
+            )
+        name = inert_line(shown.names[0]) + (f" +{len(shown.names) - 1}" if len(shown.names) > 1 else "")
+        name = "  " * (shown.in_history or shown.kind is RowKind.TOOL) + name
+        if shown.opens:
+            name += " ▾" if shown.names[0] in self._opened else " ▸"
+        blamed = not self._blamed.isdisjoint(shown.names) and shown.kind is RowKind.SECTION
+        note, style = ("!", paint.bad) if blamed else ("", paint.muted)
+        if shown.varies or shown.may_vary:
+            spelt = f"{note} {'varies' if shown.varies else 'may vary'}".strip()
+            note = spelt if len(name) + len(spelt) + 12 <= width else note or ("~" if shown.varies else "?")
+        figure = f"{shown.tokens:,}" if shown.tokens else "off"
+        name = fitted(name, width - len(note) - max(6, len(figure)) - 6)
+        parts = (
+            (pointer, paint.accent),
+            (f"{grip} ", paint.muted),
+            (name, paint.bad if blamed else paint.plain),
+            (f" {note}", style),
+            (f" {figure:>6} ", paint.muted),
+        )
+        return Text.assemble(*((text, Style.null() if lifted else style) for text, style in parts))
