@@ -127,6 +127,8 @@ class Canvas:
         self, x: float, y: float, text: str, size: float, fill: str, bold: bool = False, anchor: str | None = None
     ) -> None:
         """Proportional text on one baseline."""
+        if not text:
+            return
         spans = []
         for family, run in groupby(clusters(text), lambda cluster: _family(*cluster)):
             found = [cluster for cluster, _ in run]
@@ -135,6 +137,12 @@ class Canvas:
             spans.append(tag("tspan", words, font_family=family) if family else words)
         weight = "bold" if bold else None
         self.add("text", "".join(spans), x=x, y=y, font_size=size, fill=fill, font_weight=weight, text_anchor=anchor)
+
+    def runs(self, x: float, y: float, runs: list[tuple[str, str]], size: float) -> None:
+        """Bold figures on one baseline, each with its colour."""
+        self.characters |= dict.fromkeys((character, self._family) for text, _ in runs for character in text)
+        spans = "".join(tag("tspan", _literal(text), fill=fill) for text, fill in runs)
+        self.add("text", spans, x=x, y=y, font_size=size, font_weight="bold")
 
     def cells(self, x: float, y: float, text: str, size: float, fill: str, **attributes: Value) -> None:
         """Text on a grid. Fonts differ in width, so ASCII is stretched to its cells and the rest is placed singly."""
