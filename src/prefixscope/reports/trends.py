@@ -1,8 +1,7 @@
 """Hit rate, cost and time to first token over time, with the cause of each drop."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from prefixscope.analysis import Analysis
 from prefixscope.caches.call import Call
 from prefixscope.caches.simulator import Totals
 from prefixscope.diagnosis.causes import Blame, Cause
+from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.cost_step import CostStep, find_step
 from prefixscope.reports.figures import moment
@@ -35,7 +35,8 @@ class Bucket(Struct):
     totals: Totals
     first_token: float | None
     """The mean, in seconds."""
-    indexes: list[int]
+    costliest: int
+    """The index of the request that had the most tokens computed."""
 
     @property
     def computed(self) -> int:
@@ -53,6 +54,13 @@ class Drop(Struct):
     index: int
 
     @property
+    def cause(self) -> str:
+        """Safe to show."""
+        if self.blame is None:
+            return "new content"
+        return self.blame.cause + f" in {inert_line(self.blame.section or '')}" * bool(self.blame.section)
+
+    @property
     def expected(self) -> bool:
         return self.blame is None or self.blame.expected or self.blame.cause is Cause.COLD_START
 
@@ -63,7 +71,12 @@ class Series(Struct):
     buckets: dict[int, Bucket]
     """By position on the axis, in order. A position without requests is absent."""
     totals: Totals
+    first_token: float | None
     drops: list[Drop]
+
+    @property
+    def worst_drop(self) -> Drop:
+        return max(self.drops, key=lambda drop: (not drop.expected, drop.totals.input - drop.totals.read))
 
 
 class Axis(Struct):
@@ -114,39 +127,58 @@ def trend(
     buckets: int = 60,
     *,
     predicted: bool = False,
+    progress: Callable[[], None] = lambda: None,
 ) -> Trend:
-    """At most `buckets` buckets. The figures are reported ones if nearly all requests have them, unless `predicted`."""
+    """At most `buckets` buckets. The figures are reported ones if nearly all requests have them, unless `predicted`.
+
+    `progress` is called often, and may raise to cancel.
+    """
     simulation = simulation or analysis.as_sent
     source: Source = "what-if" if simulation.plan else "predicted" if predicted else source_of(analysis)
-    calls = _counted(simulation.calls, source)
-    axis = _axis(simulation.calls, buckets)
+    everything = simulation.calls[: len(analysis.verdicts)]  # a followed log may grow meanwhile
+    calls = _counted(everything, source)
+    axis = _axis(everything, buckets)
     measured = source != "what-if" and any(call.request.first_token is not None for call in calls)
     group_of = _grouping(analysis, by)
     groups: dict[str, dict[int, list[Call]]] = defaultdict(lambda: defaultdict(list))
     for call in calls:
         groups[group_of(call)][axis.position(call)].append(call)
 
+    def read_of(call: Call) -> int:
+        return (call.reported_read or 0) if source == "reported" else call.read
+
     def first_token(call: Call) -> float | None:
         if measured:
             return call.request.first_token
-        read = (call.reported_read or 0) if source == "reported" else call.read
-        return analysis.prefill.first_token(max(0, call.total - read), call.route.rules)
+        return analysis.prefill.first_token(max(0, call.total - read_of(call)), call.route.rules)
 
     def bucket(members: list[Call]) -> Bucket:
         times = [time for time in map(first_token, members) if time is not None]
         mean = sum(times) / len(times) if times else None
-        return Bucket(_totals(members, source), mean, [call.request.index for call in members])
+        costliest = max(members, key=lambda call: call.total - read_of(call))
+        return Bucket(_totals(members, source), mean, costliest.request.index)
+
+    def verdict(call: Call) -> Verdict:
+        progress()
+        with analysis.log.store.lock:
+            return simulation.verdict(call.request.index)
+
+    def drop(run: list[int], group: dict[int, list[Call]]) -> Drop:
+        members = [call for position in run for call in group[position]]
+        whole = bucket(members)
+        blame, index = _main_cause(map(verdict, members), whole.totals) or (None, whole.costliest)
+        return Drop(run[0], run[-1], whole.totals, blame, index)
 
     series = []
     for name, group in groups.items():
         filled = {position: bucket(members) for position, members in group.items()}
-        drops = [_drop(simulation, source, run, [call for at in run for call in group[at]]) for run in _low(filled)]
-        everything = [call for members in group.values() for call in members]
-        series.append(Series(inert_line(name), filled, _totals(everything, source), drops))
+        whole = bucket([call for members in group.values() for call in members])
+        drops = [drop(run, group) for run in _low(filled)]
+        series.append(Series(inert_line(name), filled, whole.totals, whole.first_token, drops))
     series.sort(key=lambda one: -one.totals.input)
     known = any(filled.first_token is not None for one in series for filled in one.buckets.values())
     timing: Literal["reported", "estimated"] | None = "reported" if measured else "estimated" if known else None
-    return Trend(source, timing, axis, series, len(simulation.calls) - len(calls))
+    return Trend(source, timing, axis, series, len(everything) - len(calls))
 
 
 def source_of(analysis: Analysis) -> Source:
@@ -183,8 +215,8 @@ def _axis(calls: Sequence[Call], buckets: int) -> Axis:
     timed = 0 < first < last
     if not timed:
         first, last = 0, len(calls) - 1
-    # Buckets narrower than the mean gap between requests would mostly be empty.
-    least = (last - first) / max(1, len(calls) - 1)
+    # Buckets with hardly a request in each show only noise, unless the log is so short that each request counts.
+    least = (last - first) / max(1, len(calls) - 1) * (2 if len(calls) > 30 else 1)
 
     def count(width: int) -> int:
         return int(last // width - first // width) + 1
@@ -218,19 +250,17 @@ def _low(buckets: dict[int, Bucket]) -> list[list[int]]:
     return runs
 
 
-def _drop(simulation: Simulation, source: Source, run: list[int], calls: list[Call]) -> Drop:
-    totals = _totals(calls, source)
+def _main_cause(verdicts: Iterable[Verdict], totals: Totals) -> tuple[Blame, int] | None:
+    """The cause that lost the most tokens, in the request where it lost the most."""
     lost: Counter[tuple[Cause, str | None]] = Counter()
     worst: dict[tuple[Cause, str | None], tuple[int, Blame, int]] = {}
-    for call in calls:
-        verdict = simulation.verdict(call.request.index)
+    for verdict in verdicts:
         for blame in verdict.blames:
-            tokens = blame.tokens if verdict.is_break else call.total
+            tokens = blame.tokens if verdict.is_break else verdict.call.total
             lost[key := (blame.cause, blame.section)] += tokens
             if key not in worst or tokens > worst[key][0]:
-                worst[key] = (tokens, blame, call.request.index)
-    # A cause must account for a fair part of the way up to the line.
-    if lost.total() < math.ceil((ALERT * totals.input - totals.read) / 4):
-        return Drop(run[0], run[-1], totals, None, max(calls, key=lambda call: call.total - call.read).request.index)
-    _, blame, index = worst[lost.most_common(1)[0][0]]
-    return Drop(run[0], run[-1], totals, blame, index)
+                worst[key] = (tokens, blame, verdict.call.request.index)
+    # Causes must account for a fair part of the way up to the line.
+    if lost.total() <= (ALERT * totals.input - totals.read) / 4:
+        return None
+    return worst[lost.most_common(1)[0][0]][1:]

@@ -1,0 +1,87 @@
+"""What the charts of a trend plot, and the words for a step in cost."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from prefixscope.analysis import Analysis
+from prefixscope.prompts.inert import inert_line
+from prefixscope.reports.cost_step import CostStep
+from prefixscope.reports.figures import moment, money, percent, seconds
+from prefixscope.reports.trends import ALERT, Series, Trend
+
+
+class Curve(Struct):
+    title: str
+    values: dict[int, float]
+    """By position. One that is unknown is absent."""
+    whole: str
+    """The figure for the whole series."""
+    write: Callable[[float], str]
+    top: float
+    alert: float | None = None
+
+
+def short(count: float) -> str:
+    """1.2k, 34k, 5.6M."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(count) >= size * 0.9995:
+            return f"{count / size:.{int(abs(count) < 9.95 * size)}f}{suffix}"
+    return f"{count:.{int(0 < abs(count) < 9.95 and count % 1 > 0)}f}"
+
+
+def curves(trend: Trend, series: Series) -> list[Curve]:
+    """Hit rate; cost, or computed tokens where it is unknown; and time to first token where that is known."""
+    buckets, totals, unit = series.buckets, series.totals, trend.axis.unit
+
+    def curve(title: str, values: dict[int, float], whole: str, write: Callable[[float], str]) -> Curve:
+        return Curve(title, values, whole, write, max(values.values()) or 1)
+
+    rates = {at: bucket.totals.hit_rate for at, bucket in buckets.items()}
+    found = [Curve("Hit rate", rates, f"{percent(totals.hit_rate)} overall", percent, 1, ALERT)]
+    if totals.cost is None:
+        computed = {at: float(bucket.computed) for at, bucket in buckets.items()}
+        found.append(curve(f"Computed tokens per {unit}", computed, f"{short(sum(computed.values()))} in all", short))
+    else:
+        costs = {at: bucket.totals.priced_cost for at, bucket in buckets.items()}
+        found.append(curve(f"Input cost per {unit}", costs, f"{money(totals.cost)} in all", money))
+    if times := {at: bucket.first_token for at, bucket in buckets.items() if bucket.first_token is not None}:
+        mean = f"{seconds(series.first_token)} on average"
+        found.append(curve(f"Time to first token ({trend.timing})", times, mean, seconds))
+    return found
+
+
+def step_amount(step: CostStep, amount: float, signed: bool = False) -> str:
+    text = money(amount) if step.dollars else short(amount)
+    return "+" * (signed and not text.startswith("-")) + text
+
+
+def step_question(analysis: Analysis, step: CostStep) -> str:
+    before, after = step.before.cost, step.after.cost
+    request = analysis.log.requests[step.after.first]
+    when = moment(request.time, "%Y-%m-%d" if step.period == "day" else "%H:%M") if request.timed else ""
+    change = f"fall {percent(1 - after / before)}" if after < before else "rise"
+    factor = f" ×{after / before:,.1f}" if after > before > 0 else ""
+    when = f"{'on' if step.period == 'day' else 'at'} {when}" if when else f"at #{request.number}"
+    return f"Why did {'the bill' if step.dollars else 'the work'} {change}{factor} {when}?"
+
+
+def step_levels(step: CostStep) -> str:
+    unit = f"{' tokens' * (not step.dollars)} {'an' if step.period == 'hour' else 'a'} {step.period}"
+    return f"{step_amount(step, step.before.cost)} → {step_amount(step, step.after.cost)}{unit}"
+
+
+def step_facts(step: CostStep) -> dict[str, str]:
+    """For each factor, what it was before and after."""
+    levels = (step.before, step.after)
+    models = " → ".join(dict.fromkeys(inert_line(level.model[:48]) for level in levels))
+    volume = " → ".join(short(level.volume) for level in levels) + f" requests/{step.period}"
+    return {
+        "volume": "the log has no times" if step.period == "request" else volume,
+        "context size": " → ".join(short(level.context) for level in levels) + " tokens",
+        "misses": " → ".join(percent(level.hit_rate) for level in levels) + " hit rate",
+        "model": models if step.dollars else "no price is known",
+        "output": " → ".join(short(level.output) for level in levels) + " tokens"
+        if step.with_output
+        else "not counted",
+    }
