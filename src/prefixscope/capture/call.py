@@ -27,18 +27,21 @@ def is_model_endpoint(request: httpx.Request) -> bool:
 @dataclass
 class Call:
     request: httpx.Request
+    session: str | None = None
+    """Outranks a session that the request's headers name."""
+    service: str | None = None
     started: float = field(default_factory=time.time)
     status: int = CLIENT_LEFT
     response_headers: httpx.Headers = field(default_factory=httpx.Headers)
     chunks: list[bytes] = field(default_factory=list)
-    first_chunk_ms: float | None = None
+    first_token_ms: float | None = None
     duration_ms: float | None = None
     complete: bool = False
     _clock: float = field(default_factory=time.perf_counter)
 
     def receive(self, chunk: bytes) -> None:
         if not self.chunks:
-            self.first_chunk_ms = self.elapsed_ms()
+            self.first_token_ms = self.elapsed_ms()
         self.chunks.append(chunk)
 
     def elapsed_ms(self) -> float:
@@ -57,19 +60,20 @@ class Call:
         # JSON has line breaks only between its tokens, so the client's own bytes can stay.
         request = cleaned if scrubber.changed else Raw(text.translate(None, b"\r\n"))
         try:
-            response, streamed = self._read_response()
+            response, streamed = self.read_response()
         except (ValueError, RecursionError) as error:
             response, streamed = None, False
             if self.complete:
                 warn(f"A call was logged without its response: {error}")
-        named = Exchange(origin="")
+        named = Exchange(origin="", session=self.session)
         settle(named, headers=headers)
         envelope = {
             "timestamp": datetime.fromtimestamp(self.started, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
             "session": scrubber.clean(named.session),
+            "service": scrubber.clean(self.service),
             "url": mask_credentials(scrubber.clean(clean_url(str(self.request.url)))),
             "status": self.status,
-            "ttft_ms": self.first_chunk_ms if streamed else None,
+            "ttft_ms": self.first_token_ms if streamed else None,
             "duration_ms": self.duration_ms,
             "interrupted": None if self.complete else True,
             "request": request,
@@ -78,8 +82,8 @@ class Call:
         # One field at a time: `dump` cannot keep raw text beside a lone surrogate.
         return dump({key: Raw(dump(value)) for key, value in envelope.items() if value is not None}) + b"\n"
 
-    def _read_response(self) -> tuple[Json | None, bool]:
-        """The response in its unstreamed shape, and whether it came as a stream."""
+    def read_response(self) -> tuple[Json | None, bool]:
+        """The response in its unstreamed shape, and whether it came as a stream. Raises ValueError."""
         # Error messages quote keys, whole or in part, in ways that no pattern foresees. None is kept.
         if self.status >= 400 or not self.chunks:
             return None, False

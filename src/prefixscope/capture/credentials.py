@@ -39,6 +39,10 @@ def sent_credentials(url: httpx.URL, headers: httpx.Headers) -> Iterator[str]:
                     yield base64.b64decode(credential).decode().partition(":")[2]
 
 
+def holds_credentials(url: httpx.URL) -> bool:
+    return bool(url.userinfo) or any(map(_SECRET_NAME.search, url.params))
+
+
 class Scrubber:
     """Removes credential fields, and the known credentials wherever they are repeated."""
 

@@ -11,8 +11,8 @@ from prefixscope.prompts.inert import inert_line
 
 
 class Journal:
-    def __init__(self, path: Path, notify: Callable[[str], None]) -> None:
-        prepare_log(path)
+    def __init__(self, path: Path, notify: Callable[[str], None], afresh: bool = False) -> None:
+        prepare_log(path, afresh)
         self.path = path
         self.recorded = 0
         self.failed = 0
@@ -23,7 +23,7 @@ class Journal:
         self._writer = ThreadPoolExecutor(1, "prefixscope-log")
 
     def add(self, call: Call) -> Future[None]:
-        call.duration_ms = call.elapsed_ms()
+        call.duration_ms = call.duration_ms or call.elapsed_ms()
         return self._writer.submit(self._write, call)
 
     def warn(self, message: str) -> None:

@@ -16,13 +16,15 @@ _LINE_OPENING = b'{"timestamp":"'
 _COMPRESSED_SUFFIXES = (".gz", ".zst", ".zstd", ".bz2", ".xz")
 
 
-def prepare_log(path: Path) -> None:
+def prepare_log(path: Path, afresh: bool = False) -> None:
     """Create the log, or check that an existing one can take more lines. A refused file is left as it was."""
     if path.suffix.lower() in _COMPRESSED_SUFFIXES:
-        raise InputError(f"{path}: the recorder writes plain JSON Lines; name the log .jsonl and compress it later")
+        raise InputError(f"{path}: calls are written as plain JSON Lines; name the log .jsonl and compress it later")
     try:
         if str(path) == "-" or (path.exists() and not path.is_file()):
             raise InputError(f"{path}: the log must be a regular file")
+        if afresh:
+            path.unlink(missing_ok=True)
         if path.exists() and not _is_native(path):
             raise InputError(f"{path}: exists and is not a native JSON Lines log; choose another file")
         _open(path).close()

@@ -13,9 +13,8 @@ from prefixscope.capture.call import Call, is_model_endpoint
 from prefixscope.capture.content_coding import readable_codings
 from prefixscope.capture.ending import Ending
 from prefixscope.capture.journal import Journal
-from prefixscope.capture.upstream import LOOPBACK_NAMES, Upstream
+from prefixscope.capture.upstream import CONNECT_SECONDS, Upstream, describe_failure
 
-CONNECT_SECONDS = 30
 LOG_WAIT_SECONDS = 2
 """How long a slow disk may hold up the end of a response."""
 
@@ -34,7 +33,7 @@ class Proxy:
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
         timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
         # Given a transport, the client ignores the proxy variables, which a local server must not go through.
-        direct = httpx.AsyncHTTPTransport(limits=limits) if upstream.url.host in LOOPBACK_NAMES else None
+        direct = httpx.AsyncHTTPTransport(limits=limits) if upstream.is_loopback else None
         self.client = httpx.AsyncClient(timeout=timeout, limits=limits, transport=direct, follow_redirects=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -83,7 +82,7 @@ class _Relay:
         try:
             response = await client.send(self._call.request, stream=True)
         except httpx.HTTPError as error:
-            reason = f"no answer from {self._call.request.url.host}: {_describe(error)}"
+            reason = f"no answer from {self._call.request.url.host}: {describe_failure(error)}"
             self._journal.warn(f"A call failed: {reason}")
             failure = _error(502, reason)
             await self._start(failure.status_code, failure.raw_headers)
@@ -115,7 +114,7 @@ class _Relay:
             await self._finish(b"")
         except httpx.HTTPError as error:
             # The response stays unfinished, so the server drops the connection and the client sees the break.
-            self._journal.warn(f"The upstream broke off a response: {_describe(error)}")
+            self._journal.warn(f"The upstream broke off a response: {describe_failure(error)}")
         finally:
             await response.aclose()
 
@@ -159,11 +158,6 @@ def _error(status: int, message: str) -> Response:
     """An error in the shape that both OpenAI's and Anthropic's SDKs show."""
     error = {"type": "recorder_error", "message": f"prefixscope record: {message}"}
     return JSONResponse({"type": "error", "error": error}, status)
-
-
-def _describe(error: httpx.HTTPError) -> str:
-    """Protocol errors quote the header at fault, which may be a credential."""
-    return (str(error) if isinstance(error, httpx.NetworkError) else "") or type(error).__name__
 
 
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]], *also_dropped: bytes) -> list[tuple[bytes, bytes]]:

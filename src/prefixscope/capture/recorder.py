@@ -11,7 +11,7 @@ import uvicorn
 
 from prefixscope.capture.journal import Journal
 from prefixscope.capture.proxy import Proxy
-from prefixscope.capture.upstream import LOOPBACK_NAMES, Upstream
+from prefixscope.capture.upstream import Upstream, checking_network_settings
 from prefixscope.errors import InputError
 
 GRACE_SECONDS = 2
@@ -23,12 +23,10 @@ def recording(upstream: Upstream, journal: Journal, port: int = 0) -> Iterator[s
     """Yield the recorder's address; port 0 takes a free one. On leaving, every call is in the journal's file."""
     with _listen(port) as listener:
         port = listener.getsockname()[1]
-        if upstream.url.host in LOOPBACK_NAMES and upstream.url.port == port:
+        if upstream.is_loopback and upstream.url.port == port:
             raise InputError(f"--upstream is the recorder's own address; choose a --port other than {port}")
-        try:
+        with checking_network_settings():
             proxy = Proxy(upstream, journal)
-        except (ImportError, ValueError, OSError) as error:
-            raise InputError(f"cannot use the proxy or certificate settings in the environment: {error}") from None
         config = uvicorn.Config(
             proxy,
             interface="asgi3",
