@@ -1,10 +1,10 @@
 import random
 
 import pytest
-from tests.builders import CLAUDE, START, analyze, clocked, conversation
 
 from prefixscope.reports.cost_step import FACTORS, split
 from prefixscope.reports.trends import largest_step
+from tests.builders import CLAUDE, START, analyze, clocked, conversation
 
 USUAL = {"gap": 60, "tokens": 10_000, "hit_rate": 0.9, "model": CLAUDE, "output": 200}
 CHANGES = {

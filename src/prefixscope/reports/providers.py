@@ -46,7 +46,7 @@ class Provider(Struct, frozen=True, eq=False):
         if not rules.lifetime:
             return "until full" if rules.kind == "capacity" else "for ever"
         longest = max([rules.lifetime, *rules.retention.values()])
-        return " / ".join(dict.fromkeys(map(duration, (rules.lifetime, longest))))
+        return " / ".join(dict.fromkeys(map(duration, (rules.lifetime, longest)))).replace("60 min", "1 h")
 
     def expense(self, outcome: "Outcome") -> str:
         """Dollars, or on one's own server the tokens computed."""
@@ -58,7 +58,7 @@ class Provider(Struct, frozen=True, eq=False):
     def story(self, outcome: "Outcome") -> str:
         totals, loss = outcome.totals, outcome.main_loss
         expense = f"{outcome.computed:,} tokens computed" if totals.cost is None else self.expense(outcome)
-        text = f"{'at most ' * self.rules.upper_bound}{percent(totals.hit_rate)} read, {expense}."
+        text = f"{'at most ' * (self.rules.upper_bound and totals.read > 0)}{percent(totals.hit_rate)} read, {expense}."
         if loss and loss.cause is not Cause.EXPIRED:
             text += f" The largest loss: {what_happened(loss.blame)}."
         if outcome.expired_tokens:
@@ -111,7 +111,7 @@ def providers(analysis: Analysis) -> list[Provider]:
     sent, tokenizer = analysis.log.routes, analysis.log.store.tokenizer
     book, models = sent.rulebook, analysis.tokens_by_model
     main = models.most_common(1)[0][0]
-    logged = inert_line(main[:48] or "no model") + f" +{len(models) - 1}" * (len(models) > 1)
+    logged = inert_line(main or "no model")[:48] + f" +{len(models) - 1}" * (len(models) > 1)
     rules = next(call.route.rules for call in analysis.as_sent.calls if call.prompt.setup.model == main)
     own = " + ".join(analysis.rule_names)
     providers = [Provider(own, logged, True, rules, _Unreported(book, tokenizer, sent.forced))]

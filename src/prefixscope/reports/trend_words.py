@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from prefixscope.analysis import Analysis
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.cost_step import CostStep
+from prefixscope.reports.cost_step import CostStep, Level
 from prefixscope.reports.figures import moment, money, percent, seconds
 from prefixscope.reports.trends import ALERT, Series, Trend
 
@@ -52,6 +52,8 @@ def curves(trend: Trend, series: Series) -> list[Curve]:
 
 
 def step_amount(step: CostStep, amount: float, signed: bool = False) -> str:
+    if signed and abs(amount) < 1e-9:
+        return "–"
     text = money(amount) if step.dollars else short(amount)
     return "+" * (signed and not text.startswith("-")) + text
 
@@ -67,21 +69,25 @@ def step_question(analysis: Analysis, step: CostStep) -> str:
 
 
 def step_levels(step: CostStep) -> str:
-    unit = f"{' tokens' * (not step.dollars)} {'an' if step.period == 'hour' else 'a'} {step.period}"
+    unit = f"{' tokens' * (not step.dollars)} {_per(step)}"
     return f"{step_amount(step, step.before.cost)} → {step_amount(step, step.after.cost)}{unit}"
 
 
-def step_facts(step: CostStep) -> dict[str, str]:
-    """For each factor, what it was before and after."""
-    levels = (step.before, step.after)
-    models = " → ".join(dict.fromkeys(inert_line(level.model[:48]) for level in levels))
-    volume = " → ".join(short(level.volume) for level in levels) + f" requests/{step.period}"
+def step_facts(step: CostStep) -> dict[str, tuple[str, str]]:
+    """For each factor, what it was before and after, and the unit of that."""
+
+    def change(write: Callable[[Level], str]) -> str:
+        return " → ".join(dict.fromkeys(map(write, (step.before, step.after))))
+
+    volume = (change(lambda level: short(level.volume)), f" requests {_per(step)}")
     return {
-        "volume": "the log has no times" if step.period == "request" else volume,
-        "context size": " → ".join(short(level.context) for level in levels) + " tokens",
-        "misses": " → ".join(percent(level.hit_rate) for level in levels) + " hit rate",
-        "model": models if step.dollars else "no price is known",
-        "output": " → ".join(short(level.output) for level in levels) + " tokens"
-        if step.with_output
-        else "not counted",
+        "volume": ("no times", " in the log") if step.period == "request" else volume,
+        "context size": (change(lambda level: short(level.context)), " tokens"),
+        "misses": (change(lambda level: percent(level.hit_rate)), " hit rate"),
+        "model": (change(lambda level: inert_line(level.model)[:48]), "") if step.dollars else ("no price", ""),
+        "output": (change(lambda level: short(level.output)), " tokens") if step.with_output else ("not counted", ""),
     }
+
+
+def _per(step: CostStep) -> str:
+    return f"{'an' if step.period == 'hour' else 'a'} {step.period}"

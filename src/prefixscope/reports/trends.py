@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -100,6 +102,11 @@ class Axis(Struct):
         day = "%b %d " * (self.count * self.width > _DAY)
         return moment(start, day + ("%H:%M:%S" if self.width < _MINUTE else "%H:%M"))
 
+    def ticks(self, least: float) -> range:
+        """Round positions that are at least that many buckets apart."""
+        step = next(width for width in _widths(self.timed) if width >= least * self.width and not width % self.width)
+        return range(int(-self.start % step // self.width), self.count, step // self.width)
+
     @property
     def unit(self) -> str:
         """The width in words."""
@@ -173,7 +180,13 @@ def trend(
     for name, group in groups.items():
         filled = {position: bucket(members) for position, members in group.items()}
         whole = bucket([call for members in group.values() for call in members])
-        drops = [drop(run, group) for run in _low(filled)]
+        drops: list[Drop] = []
+        for runs in _low(filled):
+            # A steep further fall is a drop of its own only if it has a cause of its own.
+            for _, same in groupby((drop(run, group) for run in runs), attrgetter("cause")):
+                first, *rest = same
+                span = [at for run in runs for at in run if rest and first.first <= at <= rest[-1].last]
+                drops.append(drop(span, group) if rest else first)
         series.append(Series(inert_line(name), filled, whole.totals, whole.first_token, drops))
     series.sort(key=lambda one: -one.totals.input)
     known = any(filled.first_token is not None for one in series for filled in one.buckets.values())
@@ -233,21 +246,19 @@ def _widths(timed: bool) -> Iterator[int]:
         unit *= 10
 
 
-def _low(buckets: dict[int, Bucket]) -> list[list[int]]:
-    """Runs of positions under the line. A steep further fall starts another, since it has a cause of its own."""
-    runs: list[list[int]] = []
-    read = total = 0
-    for position, bucket in buckets.items():
-        rate = bucket.totals.hit_rate
-        if rate >= ALERT or not bucket.totals.input:
-            read = total = 0
-            continue
-        if not total or rate < read / total - _FURTHER_FALL:
-            runs.append([])
-            read = total = 0
-        runs[-1].append(position)
-        read, total = read + bucket.totals.read, total + bucket.totals.input
-    return runs
+def _low(buckets: dict[int, Bucket]) -> Iterator[list[list[int]]]:
+    """Each stretch of positions under the line, cut wherever the rate falls steeply further."""
+    for is_low, stretch in groupby(buckets, lambda at: buckets[at].totals.read < ALERT * buckets[at].totals.input):
+        runs: list[list[int]] = []
+        read = total = 0
+        for position in stretch if is_low else ():
+            totals = buckets[position].totals
+            if not runs or totals.hit_rate < read / total - _FURTHER_FALL:
+                runs.append([])
+                read = total = 0
+            runs[-1].append(position)
+            read, total = read + totals.read, total + totals.input
+        yield runs
 
 
 def _main_cause(verdicts: Iterable[Verdict], totals: Totals) -> tuple[Blame, int] | None:

@@ -49,7 +49,7 @@ class _Columns:
     """The widths of the table's columns. The model, the meters and the plan show as room allows."""
 
     def __init__(self, width: int) -> None:
-        spare = width - 72
+        spare = width - 74
         self.name = 12 + max(0, min(4, spare - 2))
         self.model = 22 if spare >= 28 else 0
         spare -= self.model + self.name - 12
@@ -58,11 +58,12 @@ class _Columns:
         self.lead = 1 + self.name + self.model + 15
 
     def heading(self, paint: Paint) -> Text:
-        group = self.meter + 17
-        titles = f"{'':{self.lead}}{'as sent':>{group}}{'lost to':>9}{'at its best':>{group + 1}}"
-        pair = f"{'hit rate':>{self.meter + 8}}{'cost':>9}"
-        names = f" {'rules':{self.name}}{fitted('model', self.model)}{'lifetime':15}{pair}{'expiry':>9} {pair}"
-        return Text.assemble((titles + "\n", paint.muted), (names + "   best plan" * bool(self.plan), paint.muted))
+        sent, best = (f" {f' {title} ':─^{self.meter + 17}}" for title in ("as sent", "at its best"))
+        titles = Text(f"{'':{self.lead}}{sent}{'lost to':>8} {best}", paint.muted)
+        titles.highlight_regex("─+", paint.faint)
+        pair = f"{'hit rate':>{self.meter + 9}}{'cost':>9}"
+        names = f" {'rules':{self.name}}{fitted('model', self.model)}{'lifetime':15}{pair}{'expiry':>8} {pair}"
+        return Text.assemble(titles, "\n", (names + "   best plan" * bool(self.plan), paint.muted))
 
     def line(self, row: Row, paint: Paint) -> Text:
         provider, (sent, best) = row.provider, row.outcomes
@@ -73,20 +74,20 @@ class _Columns:
             (fitted(provider.model, self.model - 1) + " " * bool(self.model), paint.muted),
             (fitted(provider.lifetime, 15), paint.plain),
             self._figures(provider, sent, paint),
-            (f"{expiry:>9} ", paint.warning if sent and sent.expired_tokens else paint.muted),
+            (f"{expiry:>8} ", paint.warning if sent and sent.expired_tokens else paint.muted),
             self._figures(provider, best, paint),
             ("   " + fitted(plan, self.plan), paint.muted),
         )
 
     def _figures(self, provider: Provider, outcome: Outcome | None, paint: Paint) -> Text:
         if outcome is None:
-            return Text("…".rjust(self.meter + 8).ljust(self.meter + 17), paint.muted)
+            return Text("…".rjust(self.meter + 9).ljust(self.meter + 18), paint.muted)
         rate = outcome.totals.hit_rate
         style = paint.good if rate >= ALERT else paint.bad
         return Text.assemble(
             " ",
             meter(rate, self.meter, style, paint.faint),
-            (f"{'≤' * provider.rules.upper_bound + percent(rate):>7}", style),
+            (f"{'≤' * (provider.rules.upper_bound and rate > 0) + percent(rate):>8}", style),
             (f"{provider.expense(outcome):>9}", paint.plain),
         )
 

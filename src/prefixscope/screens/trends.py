@@ -82,7 +82,7 @@ class TrendsView(View):
         #answers { height: 8; }
         #drops { width: 1fr; height: 1fr; }
         #step, #steady { padding: 0 1; }
-        #step { min-width: 44; }
+        #step { min-width: 42; }
         #steady { display: none; }
     }
     """
@@ -170,10 +170,12 @@ class TrendsView(View):
         self._series.put_cursor(next((row for row, one in enumerate(series) if one.name == name), 0))
         if by and (earlier is None or earlier.question.by != by):
             self._series.focus()
-        self._plot(keep_place=earlier is not None and earlier.trend.axis.start == answer.trend.axis.start)
+        self._plot(keep_place=earlier is not None and _same_place(earlier, answer))
         panel = self.query_one("#step", Drawn)
         panel.border_title = Text(step_question(analysis, step) if step else "Why did the bill change?")
-        panel.border_subtitle = f"as sent, {'reported' if step.reported else 'predicted'} · w opens it" if step else ""
+        panel.border_subtitle = (
+            f"all traffic, {'reported' if step.reported else 'predicted'} · w opens it" if step else ""
+        )
         panel.draw(lambda paint, width: _step(step, paint, width))
         self.refresh_bindings()
         self._ask()
@@ -259,12 +261,17 @@ class TrendsView(View):
         self._charts.rotate()
 
 
+def _same_place(earlier: _Answered, later: _Answered) -> bool:
+    old, new = ((each.question.by, each.trend.axis.start, each.trend.axis.width) for each in (earlier, later))
+    return old == new
+
+
 def _step(step: CostStep | None, paint: Paint, width: int) -> Text:
     if step is None:
         return Text("The cost has no lasting step in this log.", paint.muted)
     largest = max(map(abs, step.parts.values()))
     facts = step_facts(step)
-    bar_width = max(0, min(30, width - 24 - max(map(len, facts.values()))))
+    bar_width = max(0, min(30, width - 24 - max(len(fact + unit) for fact, unit in facts.values())))
     lines = [Text(fitted(step_levels(step), width), paint.strong)]
     for factor, part in step.parts.items():
         matters = abs(part) > largest / 100
@@ -273,7 +280,8 @@ def _step(step: CostStep | None, paint: Paint, width: int) -> Text:
             (f"{factor:13}", paint.plain if matters else paint.muted),
             (f"{step_amount(step, part, signed=True):>8} ", style),
             meter(abs(part) / largest * matters, bar_width, style, paint.faint),
-            " ",
+            " " * bool(bar_width),
         )
-        lines.append(Text.assemble(line, (fitted(facts[factor], width - line.cell_len), paint.muted)))
+        (fact, unit), room = facts[factor], width - line.cell_len
+        lines.append(Text.assemble(line, (fitted(fact + unit * (len(fact + unit) <= room), room), paint.muted)))
     return Text("\n").join(lines)

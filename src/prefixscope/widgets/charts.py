@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -16,7 +17,6 @@ from prefixscope.reports.trend_words import Curve, curves
 from prefixscope.reports.trends import Axis, Drop, Series, Trend
 from prefixscope.screens.view import ShowRequest
 from prefixscope.widgets.paint import Paint, paint_of
-from prefixscope.widgets.rows import fitted
 
 GUTTER = 9
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -64,9 +64,9 @@ class _Plot:
                 (" ┤" if label else " │", paint.faint),
             )
             strength = 0.45 + 0.45 * (row + 1) / height
-            for position, run in _runs(self.positions):
+            for position, columns in groupby(self.positions):
                 glyph, style = self._cell(curve, position, color, row, height, strength, row == alert_row)
-                line.append(glyph * run, style)
+                line.append(glyph * len(list(columns)), style)
             yield line
 
     def _cell(
@@ -88,24 +88,25 @@ class _Plot:
         return _EIGHTHS[eighths], Style(color=fill, bgcolor=behind)
 
     def markers(self, drops: Sequence[Drop]) -> Text:
+        """A cause is named where it starts, over the marks of its repeats if need be."""
         line = Text(" " * GUTTER)
-        starts = [GUTTER + self.column(drop.first) for drop in drops]
-        for drop, start, end in zip(drops, starts, [*starts[1:], GUTTER + self.width + 1], strict=False):
-            if start >= line.cell_len:
-                names = (f"▼ {drop.cause}", f"▼ {drop.cause.partition(' in ')[0]}", "▼")
-                line.pad_right(start - line.cell_len)
-                name = next((name for name in names if cell_len(name) < end - start), "▼")
-                line.append(name, self.paint.muted if drop.expected else self.paint.bad)
+        causes = [list(same) for _, same in groupby(drops, attrgetter("cause"))]
+        ends = [*(self.column(same[0].first) for same in causes[1:]), self.width + 1]
+        for same, end in zip(causes, ends, strict=False):
+            cause, room = same[0].cause, end - self.column(same[0].first)
+            name = next((name for name in (cause, cause.partition(" in ")[0]) if cell_len(name) + 2 < room), "")
+            for drop in same:
+                if (gap := GUTTER + self.column(drop.first) - line.cell_len) >= 0:
+                    mark = f"▼ {name} " if name and drop is same[0] else "▼"
+                    line.append(" " * gap + mark, self.paint.muted if drop.expected else self.paint.bad)
         return line
 
     def scale(self) -> tuple[Text, Text]:
         """The axis and its labels."""
         paint, axis = self.paint, self.axis
         room = len(axis.label(axis.count - 1)) + 4
-        strides = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60)
-        stride = next((n for n in strides if n * self.width >= room * axis.count), axis.count)
         rule, labels = ["─"] * self.width, ""
-        for position in range(-int(axis.start // axis.width) % stride, axis.count, stride):
+        for position in axis.ticks(room * axis.count / self.width):
             column, label = self.column(position), axis.label(position)
             if column + len(label) <= self.width:
                 rule[column], labels = "┬", labels.ljust(column) + label
@@ -113,10 +114,6 @@ class _Plot:
         at = GUTTER + (self.column(self.cursor) + max(self.column(self.cursor), self.column(self.cursor + 1) - 1)) // 2
         corner = ("UTC " if axis.timed else "").rjust(GUTTER)
         return Text.assemble(line[:at], ("▲", paint.accent), line[at + 1 :]), Text(corner + labels, paint.muted)
-
-
-def _runs(positions: list[int]) -> Iterator[tuple[int, int]]:
-    return ((position, len(list(columns))) for position, columns in groupby(positions))
 
 
 class Charts(Widget, can_focus=True):
@@ -175,7 +172,7 @@ class Charts(Widget, can_focus=True):
     def render(self) -> Text:
         paint = paint_of(self)
         if self.trend is None or self.series is None:
-            return Text(fitted(" Working…", self.size.width), paint.muted)
+            return Text(" Working…", paint.muted)
         plot = _Plot(self.trend.axis, self.cursor, self.plot_width, paint)
         colors = (paint.colors.states[State.READ], paint.colors.accent, paint.colors.states[State.NEW])
         shown = list(zip(curves(self.trend, self.series), colors, strict=False))
