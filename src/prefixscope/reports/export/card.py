@@ -55,7 +55,8 @@ def _figures(sheet: Sheet, story: Story) -> None:
         result = f"Wasted: {story.loss(analysis.wasted_tokens, analysis.wasted_cost)}"
         result = result if analysis.wasted_tokens else "Nothing wasted"
     gains = bool(run and not run.impossible and story.saves(run))
-    _tile(sheet, LEFT, _COST, "Hit rate, whole log", [percent(each.hit_rate) for each in totals], notes, gains)
+    rates = [each.hit_rate for each in totals]
+    _tile(sheet, LEFT, _COST, "Hit rate, whole log", list(map(percent, rates)), notes, gains and rates[-1] > rates[0])
     bill = "Tokens computed, whole log" if analysis.self_hosted else "Tokens not read, whole log (price unknown)"
     title = bill if analysis.predicted.cost is None else "Input cost, whole log"
     _tile(sheet, _COST, _ADVICE, title, list(map(story.bill, totals)), [result, story.monthly or ""], gains)
@@ -81,7 +82,7 @@ def _advice(sheet: Sheet, story: Story) -> None:
     sheet.text(x, _TILES + 33, "What to do", 17, colors.accent, bold=True)
     steps = "; ".join(step[0].lower() + step[1:] for step in story.steps)
     repeats = f"{steps}.".lower() == story.advice.replace('"', "").lower()
-    plan = wrapped(f"The plan: {steps}.", width, 16, 2) if steps and not repeats else []
+    plan = wrapped(f"The plan shown: {steps}.", width, 16, 2) if steps and not repeats else []
     room = _TILE_HEIGHT - 54 - 22 * len(plan)
     sizes = (30, 26, 22, 19, 16)
     size = next((s for s in sizes if len(wrapped(story.advice, width, s, 9, True)) * s * 1.3 <= room), sizes[-1])
@@ -89,4 +90,4 @@ def _advice(sheet: Sheet, story: Story) -> None:
     for line in wrapped(story.advice, width, size, int(room / size / 1.3), True):
         sheet.text(x, y := y + size * 1.3, line, size, colors.text, bold=True)
     for at, line in enumerate(plan):
-        sheet.text(x, y + 26 + 22 * at, line, 16, colors.muted)
+        sheet.text(x, y + 26 + 22 * at, line, 16, colors.text)

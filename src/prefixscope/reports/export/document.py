@@ -50,7 +50,7 @@ class Picture(Struct):
 Part: TypeAlias = Heading | Paragraph | Bullets | Table | Code | Picture
 
 # Marks, and what would turn into a link or call a user: an address, `@name`, and a line that starts like a block.
-_MARKDOWN = re.compile(r"[\\`*\[\]|~@]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.|^[-+#=]|\$(?![\d,.]+\b)")
+_MARKDOWN = re.compile(r"[\\`*\[\]|~@]|(?<![^\W_])_|_(?![^\W_])|(?<=/)/|(?<=www)\.|^[-+#=]|\$(?![\d,.]+\b)")
 
 
 def _plain(text: str) -> str:

@@ -2,7 +2,9 @@
 
 from rich.cells import cell_len
 
+from prefixscope.diagnosis.causes import Cause
 from prefixscope.reports.colors import DARK
+from prefixscope.reports.export.privacy import HIDDEN
 from prefixscope.reports.export.quote import PADDING, Line, Quote, Role
 from prefixscope.reports.export.sheet import CONTENT, LEFT, RIGHT, Sheet
 from prefixscope.reports.export.story import Break, Span, Story, listed
@@ -13,6 +15,14 @@ _TOP, _HEIGHT = 204, 250
 _ROWS = (_TOP + 56, _TOP + 112)
 _ROOM = RIGHT - 24 - CONTENT
 _CHIP, _SIZE = 46, 28
+_AGAINST_A_RULE = (
+    Cause.UNEXPLAINED,
+    Cause.PROMPT_NOT_LOGGED,
+    Cause.BELOW_MINIMUM,
+    Cause.LOOKBACK_EXCEEDED,
+    Cause.EVICTED,
+)
+"""Their `before` says what should have been, and is no fact about the earlier request."""
 _INK = DARK.background
 """Text on the colour of the divergence, in both themes."""
 
@@ -38,7 +48,7 @@ def _quotation(sheet: Sheet, story: Story, broke: Break) -> list[tuple[str, str]
     x = _tokens(sheet, quote, quote.after, _ROWS[1], later=True)
 
     section = story.blame and story.blame.section
-    label = f"{'first divergent token' if broke.first else 'changed token'}: {story.analysis.about}{broke.token:,}"
+    label = f"{'first divergent token' if broke.first else 'changed token'}: {story.position(broke.token)}"
     label += f', in "{section}"' * bool(section)
     width, tip = text_width(label, 18, True) + 24, _ROWS[1] + _CHIP + 4
     left = min(max(CONTENT - 12, x - width / 2), RIGHT - 8 - width)
@@ -100,8 +110,9 @@ def _facts(sheet: Sheet, story: Story, rows: tuple[int, int]) -> list[tuple[str,
         f"{story.tokens(earlier.total)} sent" if earlier else "No earlier request to reuse",
         f"{story.tokens(call.total)} sent, {states.read:,} of them read from the cache",
     ]
-    if blame and blame.before and blame.after and blame.before != blame.after:
-        facts = [blame.before, blame.after]
+    if blame and blame.before and blame.after and blame.after != HIDDEN:
+        both = f"{blame.after} ({blame.before})"
+        facts = [facts[0], both] if blame.cause in _AGAINST_A_RULE else [blame.before, blame.after]
     for fact, top in zip(facts, rows, strict=True):
         sheet.fit(CONTENT, top + 33, _ROOM, fact, 30, sheet.colors.text, top == rows[1], 20)
 

@@ -37,7 +37,8 @@ def _render(markup: str, zoom: int) -> bytes:
 
 
 def _has_ink(cluster: str) -> bool:
-    return bool(cluster) and unicodedata.category(cluster[0])[0] in "LNPS" and "FILLER" not in _name(cluster)
+    category = unicodedata.category(cluster[0]) if cluster else "Zs"
+    return (category[0] in "LNPS" or category == "Cn") and "FILLER" not in _name(cluster)
 
 
 def _name(cluster: str) -> str:

@@ -84,14 +84,18 @@ def _request(call: Call) -> str:
     return f"request #{call.request.number}" + f" ({when(call)})" * call.request.timed
 
 
+def _name(story: Story, finding: Finding) -> str:
+    return finding_name(replace(finding, section=finding.section and story.privacy.section(finding.section)))
+
+
 def _beginning(story: Story) -> Iterator[Part]:
     analysis, finding = story.analysis, story.finding
     calls = analysis.as_sent.calls
     yield Heading(2, "When it began" if finding and not finding.expected else "Over time")
-    if finding and story.blame:
+    if finding:
         first, last = finding.numbers[0] - 1, finding.numbers[-1] - 1
-        text = f"The first time that {what_happened(story.blame).partition(' (')[0]} was in {_request(calls[first])}"
-        text += f", and the last in {_request(calls[last])}." if last > first else "; it did not happen again."
+        text = f"The cause {_name(story, finding)} was first seen in {_request(calls[first])}"
+        text += f", and last in {_request(calls[last])}." if last > first else "; it did not happen again."
         if sum(verdict.compared is not None for verdict in analysis.verdicts[:first]) < _SHORTEST_GOOD_STRETCH:
             text += " That is at the start of the log, so it may have begun earlier."
         else:
@@ -123,8 +127,7 @@ def _causes(story: Story) -> Iterator[Part]:
         return
 
     def name(rank: int, finding: Finding) -> str:
-        safe = replace(finding, section=finding.section and privacy.section(finding.section))
-        return f"{rank}. {finding_name(safe)}{' (expected)' * finding.expected}"
+        return f"{rank}. {_name(story, finding)}{' (expected)' * finding.expected}"
 
     yield Heading(2, "Causes by cost")
     rows = [["Cause", "Requests", "Wasted tokens", "Prefill time" if analysis.self_hosted else "Cost"]]
@@ -144,8 +147,9 @@ def _causes(story: Story) -> Iterator[Part]:
         blame, request = privacy.blame(finding.blame, worst), worst.call.request
         against = f", compared with #{worst.compared.request.number}" if worst.compared else ""
         yield Heading(3, name(rank, finding))
-        yield Paragraph(f"In request #{request.number}{against}, {what_happened(blame)}. {what_to_do(blame)}")
-        if HIDDEN not in (blame.before, blame.after) and (blame.before or blame.after):
+        told = what_happened(blame)
+        yield Paragraph(f"In request #{request.number}{against}, {told}. {what_to_do(blame)}")
+        if any(text != HIDDEN and text not in told for text in (blame.before, blame.after)):
             lines = zip("-+", evidence(blame.before, blame.after), strict=True)
             yield Code("diff", [f"{sign} {text or '(nothing)'}" for sign, text in lines])
         if request.provider_diagnosis and not privacy.redact:
@@ -156,7 +160,7 @@ def _fix(story: Story) -> Iterator[Part]:
     analysis, run = story.analysis, story.simulation
     yield Heading(2, "The fix")
     if run is None:
-        yield Paragraph(f"{story.advice} No simulated edit saves anything on this log.")
+        yield Paragraph(f"{story.advice} No edit of the prompts was found that saves anything on this log.")
         return
     if story.warning:
         yield Paragraph(story.warning, strong=True)

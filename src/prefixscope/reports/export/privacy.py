@@ -22,6 +22,7 @@ from prefixscope.prompts.tool_order import UNLISTED
 from prefixscope.reports.notices import notices
 from prefixscope.whatif.edit import Edit
 from prefixscope.whatif.layout import BEFORE
+from prefixscope.whatif.move import Move
 from prefixscope.whatif.plan import Plan, arguments_of
 from prefixscope.whatif.simulation import Simulation
 
@@ -143,17 +144,19 @@ class Privacy:
         return inert_line(shlex.join(["prefixscope", "simulate", *paths, *options, *edits]))
 
     def notes(self, simulation: Simulation) -> list[str]:
-        names = simulation.bench.sections
-        return [re.sub(r"(?<=of )\S+(?=;)", lambda found: self.section(found[0]) if found[0] in names else HIDDEN, note)
-                for note in simulation.notes]  # fmt: skip
+        moved = {name for edit in simulation.plan if isinstance(edit, Move) for name in edit.sections}
+        return [_renamed(note, {name: self.section(name) for name in moved}) for note in simulation.notes]
 
-    def notices(self) -> Iterator[str]:
-        models = sorted(self._analysis.tokens_by_model, key=len, reverse=True)
-        shown = {inert_line(model[:60]): model for model in models if model}
-        listed = re.compile(rf"(?:(?<=[Ff]or )|(?<=, ))(?:{'|'.join(map(re.escape, shown)) or '(?!)'})(?=[,.]| this)")
-        for notice in notices(self._analysis):
-            named = listed.sub(lambda found: self.model(shown[found[0]]), notice)
-            yield mask_private(named.replace(str(default_settings_path()), "your settings.toml"))
+    def notices(self) -> list[str]:
+        models = {inert_line(model[:60]): self.model(model) for model in self._analysis.tokens_by_model if model}
+        names = models | {str(default_settings_path()): "your settings.toml"}
+        return [mask_private(_renamed(notice, names)) for notice in notices(self._analysis)]
+
+
+def _renamed(text: str, names: dict[str, str]) -> str:
+    """For sentences that were written elsewhere, with log text already in them."""
+    any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    return re.sub(rf"(?<!\S)(?:{any_name})(?![\w-])", lambda found: names[found[0]], text)
 
 
 def masked_piece(text: str, call: Call | None) -> str:

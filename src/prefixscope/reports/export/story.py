@@ -1,8 +1,10 @@
 """What the card and the postmortem both tell: one request and one plan, in words that are safe to show."""
 
+import re
 from collections.abc import Collection
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,8 +23,9 @@ from prefixscope.prompts.inert import mask_private
 from prefixscope.prompts.prompt import HISTORY, TOOLS
 from prefixscope.reports.export.privacy import Privacy, masked_piece, quotes_prompt
 from prefixscope.reports.export.quote import Quote, quote
-from prefixscope.reports.figures import counted, moment, money, per_month
-from prefixscope.reports.text import saving, waste
+from prefixscope.reports.figures import counted, moment, money, per_month, seconds
+from prefixscope.reports.text import waste
+from prefixscope.samples import SAMPLES, sample_path
 from prefixscope.whatif.plan import Plan, parse_plan
 from prefixscope.whatif.simulation import Simulation
 
@@ -95,6 +98,9 @@ class Story:
     def tokens(self, count: int) -> str:
         return self.analysis.about + counted(count, "token")
 
+    def position(self, token: int) -> str:
+        return f"{self.analysis.about}{token:,}" if token else "0"
+
     def loss(self, tokens: int, cost: float | None) -> str:
         """Wasted tokens, with what they came to where that is known."""
         known = self.analysis.prefill_seconds(tokens) if self.analysis.self_hosted else cost
@@ -105,7 +111,10 @@ class Story:
     def source(self) -> str:
         analysis = self.analysis
         models = [self.privacy.model(model) for model, _ in analysis.tokens_by_model.most_common() if model]
-        files = [self.privacy.file(path) for path in analysis.paths]
+        samples = set(map(sample_path, SAMPLES))
+        files = [
+            self.privacy.file(path) + " (synthetic)" * (Path(path).resolve() in samples) for path in analysis.paths
+        ]
         requests, sessions = counted(len(analysis.verdicts), "request"), counted(len(analysis.sessions), "session")
         return " · ".join(filter(None, (listed(files, 1), requests, sessions, listed(models, 2))))
 
@@ -146,7 +155,8 @@ class Story:
             return f"Request #{number} is a cold start" if self.verdict.blames else f"Request #{number} has no break"
         story = what_happened(self.blame)
         if self.broke:
-            return f"The prefix broke at token {self.analysis.about}{self.broke.token:,}: {story}"
+            return f"The prefix broke at token {self.position(self.broke.token)}: {story}"
+        story = re.sub("^it ", f"request #{number} ", story)
         # The panel below gives what the words have in brackets.
         return capital(story.partition(" (")[0] if self.blame.before and story.endswith(")") else story)
 
@@ -202,11 +212,11 @@ class Story:
         if analysis.predicted.cost is None:
             dollars = None
         loses = (tokens if dollars is None else dollars) < 0
-        amount = saving(
-            analysis,
-            dollars and per_month(abs(dollars), analysis.predicted, daily),
-            round(per_month(abs(tokens), analysis.predicted, daily)),
-        )
+        amount = money(dollars and per_month(abs(dollars), analysis.predicted, daily))
+        if dollars is None:
+            count = round(per_month(abs(tokens), analysis.predicted, daily))
+            time = analysis.prefill_seconds(count) if analysis.self_hosted else None
+            amount = self.tokens(count) if time is None else f"{seconds(time)} of prefill"
         effect = f"costs {amount} more" if loses else f"{'saves' if run else 'wastes'} {amount}"
         return f"At {counted(daily, 'request')} a day: {effect} a month"
 

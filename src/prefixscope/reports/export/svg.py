@@ -129,14 +129,16 @@ class Canvas:
         """Proportional text on one baseline."""
         if not text:
             return
+        found = [(cluster, _family(cluster, cells)) for cluster, cells in clusters(text)]
+        # resvg takes Latin letters beside Chinese from an arbitrary font, unless one font has both.
+        own = CJK if any(family == CJK for _, family in found) else None
+        self.characters |= dict.fromkeys((cluster, family or own or self._family) for cluster, family in found)
         spans = []
-        for family, run in groupby(clusters(text), lambda cluster: _family(*cluster)):
-            found = [cluster for cluster, _ in run]
-            self.characters |= dict.fromkeys((cluster, family or self._family) for cluster in found)
-            words = _literal("".join(found))
-            spans.append(tag("tspan", words, font_family=family) if family else words)
-        weight = "bold" if bold else None
-        self.add("text", "".join(spans), x=x, y=y, font_size=size, fill=fill, font_weight=weight, text_anchor=anchor)
+        for emoji, run in groupby(found, lambda pair: pair[1] == EMOJI):
+            words = _literal("".join(cluster for cluster, _ in run))
+            spans.append(tag("tspan", words, font_family=EMOJI) if emoji else words)
+        look = {"font_family": own, "font_weight": "bold" if bold else None, "text_anchor": anchor}
+        self.add("text", "".join(spans), x=x, y=y, font_size=size, fill=fill, **look)
 
     def runs(self, x: float, y: float, runs: list[tuple[str, str]], size: float) -> None:
         """Bold figures on one baseline, each with its colour."""
