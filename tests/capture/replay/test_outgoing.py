@@ -88,6 +88,20 @@ def test_a_gateways_credentials_and_address_stay_behind(replay):
     assert TOKEN not in json.dumps(sent.bodies)
 
 
+def test_a_chain_may_begin_with_a_warm_up_call(replay):
+    warm_up = {"request": ASK | {"generate": False}, "response": {"id": "r1", "output": []}}
+    (sent,) = replay([warm_up, {"request": ASK | {"input": "More", "previous_response_id": "r1"}}]).bodies
+    assert [item["content"] for item in sent["input"]] == ["Hello", "More"]
+
+
+def test_a_pinned_model_reaches_the_path(replay, provider):
+    log = in_dialect(conversation(2), "converse")
+    log[1]["request"]["modelId"] = "us.anthropic.claude-opus-4-6-v1"
+    replay(log, "--pin-model")
+    assert len(provider.seen) == 2
+    assert len({path for path, _, _ in provider.seen}) == 1
+
+
 def test_stored_turns_are_spelt_out_and_a_live_conversation_is_left_alone(replay):
     said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Hi"}]}
     result = replay(

@@ -119,8 +119,11 @@ class Outbox:
                 raise _UnsendableError("the log lacks the earlier turns that the server holds")
             items = [*self._stored[previous], *items]
             body = without(body, ("previous_response_id",)) | {"input": Raw(b"[" + b",".join(map(bytes, items)) + b"]")}
-        if response.get("id") and response.get("output"):
-            self._stored[response["id"]] = [*items, *(Raw(dump(item)) for item in response["output"])]
+        warm_up = parse(body.get("generate", b"true")) is False
+        if response.get("id") and (warm_up or response.get("output")):
+            self._stored[response["id"]] = [*items, *(Raw(dump(item)) for item in response.get("output") or ())]
+        if warm_up:
+            raise _UnsendableError("warm-up calls for a WebSocket have no HTTP form")
         return body
 
 
@@ -129,7 +132,11 @@ def _as_item(raw: Raw) -> Raw:
 
 
 def _logged_model(call: Call, body: Body) -> str | None:
-    asked = parse(body.get("model") or body.get("modelId") or b"null") or call.prompt.setup.model
+    """The name that was asked for, which may be a deployment's, unless the plan changes the model."""
+    planned = call.prompt.setup.model
+    if planned != call.request.prompt.setup.model:
+        return planned
+    asked = parse(body.get("model") or body.get("modelId") or b"null") or planned
     return None if asked == UNKNOWN_MODEL else str(asked)
 
 

@@ -30,6 +30,7 @@ MOST_REFUSED = 5
 """How many requests in a row may fail, after every attempt or at once, before the replay ends."""
 MOST_REPLY_MB = 16
 INTERRUPTED = "interrupted"
+_NO_KEEP_ALIVE = httpx.Limits(max_keepalive_connections=0)
 _OVERLAP = 64
 _LONGEST_MESSAGE = 300
 
@@ -69,7 +70,8 @@ class Sender:
         self._refused = self._exhausted = 0
         with checking_network_settings():
             # Given a transport, the client ignores the proxy variables, which a local server must not go through.
-            direct = httpx.HTTPTransport() if destination.is_loopback else None
+            # It gets a fresh connection each time: llama-server may close one just as the next request goes out.
+            direct = httpx.HTTPTransport(limits=_NO_KEEP_ALIVE) if destination.is_loopback else None
             limit = httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
             self._client = httpx.Client(timeout=limit, transport=direct, follow_redirects=False)
 
