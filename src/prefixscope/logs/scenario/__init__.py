@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from prefixscope.logs.exchange import Exchange
 from prefixscope.logs.scenario.loading import load_scenario
+from prefixscope.logs.scenario.source import Source
 from prefixscope.logs.scenario.traffic import play
 
 __all__ = ["looks_like_scenario", "read_scenario"]
@@ -28,4 +29,4 @@ def looks_like_scenario(head: bytes) -> bool:
 
 def read_scenario(data: bytes, origin: str) -> Iterator[Exchange]:
     """The scenario's requests, in order of time. A missing value or a passed limit raises while iterating."""
-    return play(load_scenario(data, origin))
+    return play(load_scenario(Source(data, origin)))

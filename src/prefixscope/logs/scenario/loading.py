@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection
 from datetime import UTC
-from functools import cache
-from typing import Any, TypeVar, get_args
+from functools import cache, reduce
+from operator import getitem
+from typing import Any, TypeVar, cast, get_args
 
 import msgspec
 from msgspec import Struct
@@ -22,7 +23,7 @@ from prefixscope.logs.scenario.schema import (
     Turn,
     Variable,
 )
-from prefixscope.logs.scenario.source import Place, Source
+from prefixscope.logs.scenario.source import Keys, Place, Source
 from prefixscope.logs.scenario.templates import NAME_RULE, VARIABLE_NAME, Template, templates_in
 from prefixscope.logs.scenario.variables import CLOCK_CODE, CLOCK_CODES
 from prefixscope.prompts.tool_order import UNLISTED, check_tool_order
@@ -35,11 +36,15 @@ _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _S = TypeVar("_S", bound=Struct)
 
 
-def load_scenario(data: bytes, origin: str) -> Scenario:
-    sources, tables = _merged(Source(data, origin))
-    scenario = _Loader(tables).scenario(Place(sources))
+def load_scenario(source: Source, changes_at: Keys = ()) -> Scenario:
+    """`changes_at` names a table of the file whose `changes` stand in for the scenario's own."""
+    sources, tables = _merged(source)
+    if changes_at:
+        tables["changes"] = reduce(getitem, (*changes_at, "changes"), cast(Any, source.tables))
+    changes = Place(sources, (*changes_at, "changes"))
+    scenario = _Loader(tables).scenario(Place(sources), changes)
     _check_subagents(scenario)
-    _check_history_keys(scenario, tables["prompt"])
+    _check_history_keys(scenario, tables["prompt"], changes)
     return scenario
 
 
@@ -48,7 +53,7 @@ def _merged(source: Source) -> tuple[tuple[Source, ...], dict[str, Any]]:
     place, own = Place((source,)), source.tables
     if own.get("version") != 1 or own["version"] is True:
         raise (place / "version").error("a scenario must start with `version = 1`, the only version so far")
-    _table(own, place, ("version", "base", *_TABLES, "changes"))
+    _table(own, place, ("version", "base", *_TABLES, "changes", "lesson"))
     bases: tuple[Source, ...] = ()
     base: dict[str, Any] = {}
     if "base" in own:
@@ -66,7 +71,7 @@ class _Loader:
     def __init__(self, tables: dict[str, Any]) -> None:
         self._tables = tables
 
-    def scenario(self, place: Place) -> Scenario:
+    def scenario(self, place: Place, changes: Place) -> Scenario:
         tables = self._tables
         return Scenario(
             place=place,
@@ -78,7 +83,7 @@ class _Loader:
             tools={name: self._tool(name, tool, place / "tools" / name) for name, tool in tables["tools"].items()},
             prompt=_build(Prompt, self._prompt_fields(tables["prompt"], place / "prompt"), place / "prompt"),
             conversations=self._conversations(place / "conversations"),
-            changes=self._changes(place / "changes"),
+            changes=self._changes(changes),
             traffic=self._traffic(place / "traffic"),
         )
 
@@ -217,10 +222,10 @@ def _check_subagents(scenario: Scenario) -> None:
                 raise place.error("a sub-agent cannot start another")
 
 
-def _check_history_keys(scenario: Scenario, prompt: dict[str, Any]) -> None:
+def _check_history_keys(scenario: Scenario, prompt: dict[str, Any], changes: Place) -> None:
     """Refuse a key that would silently do nothing."""
     tables = [(scenario.place / "prompt", prompt)]
-    tables += [(scenario.place / "changes" / index, change.prompt) for index, change in enumerate(scenario.changes)]
+    tables += [(changes / index, change.prompt) for index, change in enumerate(scenario.changes)]
     for key, needed in (("trim_to", "max_history"), ("summary", "max_history"), ("rewrite_summary", "summary")):
         places = [place for place, table in tables if key in table]
         if places and not any(needed in table for _, table in tables):

@@ -1,0 +1,1 @@
+"""The lessons of `prefixscope learn`: their files, goals and arithmetic."""
