@@ -79,6 +79,16 @@ def test_a_pause_between_recordings_is_not_a_change_of_volume(tmp_path):
     assert step.parts["volume"] == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.parametrize(("days", "period"), [(6, "hour"), (10, "day")])
+def test_nights_neither_hide_a_step_nor_make_one(tmp_path, days, period):
+    night = {"pause": 86_400 - 20 * 60}
+    assert largest_step(analyze(tmp_path, traffic(*[(20, night)] * days))) is None
+    halves = [(20, night)] * (days // 2) + [(20, night | CHANGES["misses"])] * (days // 2)
+    step = largest_step(analyze(tmp_path, traffic(*halves)))
+    assert (step.after.first, step.period) == (10 * days, period)
+    assert step.parts["misses"] == pytest.approx(step.after.cost - step.before.cost)
+
+
 def test_steady_growth_and_short_logs_have_no_step(tmp_path):
     growing = traffic(*((1, {"tokens": 5_000 + 900 * turn}) for turn in range(120)))
     for log in (growing, clocked(30), conversation(1), conversation(7)):

@@ -56,6 +56,11 @@ def test_reported_and_predicted_figures_are_never_mixed(tmp_path):
     assert (trend(half).source, trend(half).series[0].totals.read) == ("predicted", half.predicted.read)
 
 
+def test_a_session_gets_an_axis_of_its_own(tmp_path):
+    found = trend(analyze(tmp_path, incident()), by="session", buckets=10)
+    assert all(series.axis.width < found.axis.width and len(series.buckets) > 2 for series in found.series)
+
+
 def test_idle_time_is_a_gap(tmp_path):
     log = conversation(6)
     log[-1]["timestamp"] = START + 3_000

@@ -70,6 +70,7 @@ async def test_one_request_on_a_small_screen(tmp_path, size):
     async with app.run_test(size=size) as pilot:
         await settled(pilot)
         await pilot.press("right", "m", "w", "enter")
+        await pilot.pause()
     assert app.opened == [0]
 
 

@@ -37,7 +37,8 @@ async def settled(pilot):
     await pilot.pause()
     while any(not worker.is_finished for worker in pilot.app.workers):
         await pilot.pause(0.02)
-    await pilot.pause()
+    for _ in ("the answer", "the layout", "the footer"):
+        await pilot.pause()
 
 
 def shown(app):

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from heapq import nlargest
 from itertools import accumulate, combinations, pairwise
 from statistics import fmean, linear_regression, median
 from typing import NamedTuple
@@ -15,9 +16,10 @@ from prefixscope.caches.prices import Tariff
 FACTORS = ("volume", "context size", "misses", "model", "output")
 _HOUR, _DAY = 3_600, 86_400
 _MOST_SLICES = 48
+_MOST_PAUSES = 12
 _SHORTEST_LEVEL = 3
 _LEAST_RATIO = 1.25
-_LEAST_SIGNIFICANCE = 4.0
+_LEAST_SIGNIFICANCE = 5.0
 _FALL_WEIGHT = 0.6
 """An incident is a rise and then a like fall, and the rise is the one to explain."""
 _COMPUTED = Tariff(1, 0, 1, 1, None)
@@ -79,12 +81,12 @@ def find_step(calls: Sequence[Call], reported: bool) -> CostStep | None:
     with_output = dollars and all(call.output_cost is not None for call in calls)
     bills = [_bill(call, reported, dollars, with_output) for call in calls]
     timed = 0 < calls[0].request.time < calls[-1].request.time
-    starts = _running_time(calls) if timed else [float(at) for at in range(len(calls) + 1)]
+    # Given enough days, slices of whole days keep the daily rhythm from looking like steps.
+    daily = timed and len({(call.request.time - calls[0].request.time) // _DAY for call in calls}) >= 7
+    starts = _running_time(calls, daily) if timed else [float(at) for at in range(len(calls) + 1)]
     spent = [0.0, *accumulate(bill.cost for bill in bills)]
 
-    # Over a week or more, slices of whole days keep the daily rhythm from looking like steps.
-    daily = timed and starts[-1] >= 7 * _DAY
-    width = starts[-1] / min(_MOST_SLICES, max(2 * _SHORTEST_LEVEL, len(calls) // 4))
+    width = starts[-1] / min(_MOST_SLICES, max(2 * _SHORTEST_LEVEL, len(calls) // 2))
     if daily:
         width = math.ceil(width / _DAY) * _DAY
     edges = [bisect_left(starts, (at - 1e-9) * width) for at in range(int(starts[-1] / width + 1e-9) + 1)]
@@ -95,13 +97,18 @@ def find_step(calls: Sequence[Call], reported: bool) -> CostStep | None:
 
     def cut(low: int, near: int, high: int) -> int:
         """The request, within a slice of the edge `near`, that best parts those from `low` to `high`."""
+        if not low < edges[near] < high:
+            return edges[near]
+        # Within a day the volume swings, so there only the cost of a request can place a step.
+        clock: Sequence[float] = range(len(starts)) if daily else starts
 
-        def fit(at: int) -> float:
-            sides = ((low, at), (at, high))
-            return sum((spent[b] - spent[a]) ** 2 / (starts[b] - starts[a]) for a, b in sides)
+        def sides(at: int) -> list[tuple[float, float]]:
+            return [(spent[b] - spent[a], clock[b] - clock[a]) for a, b in ((low, at), (at, high))]
 
-        places = range(edges[near - 1], edges[near + 1] + 1)
-        return max((at for at in places if starts[low] < starts[at] < starts[high]), key=fit, default=edges[near])
+        if daily and not _differ(*(cost / length for cost, length in sides(edges[near]))):
+            return edges[near]
+        places = (at for at in range(edges[near - 1], edges[near + 1] + 1) if starts[low] < starts[at] < starts[high])
+        return max(places, key=lambda at: sum(cost**2 / length for cost, length in sides(at)), default=edges[near])
 
     bounds, at = found
     low, high = edges[bounds[at - 1]], edges[bounds[at + 1]]
@@ -112,9 +119,13 @@ def find_step(calls: Sequence[Call], reported: bool) -> CostStep | None:
         return None
     period, length = ("day", _DAY) if daily else ("hour", _HOUR) if timed else ("request", 1)
     before, after = (_level(bills[a:b], (starts[b] - starts[a]) / length) for a, b in ((low, middle), (middle, high)))
-    if max(before.cost, after.cost) <= _LEAST_RATIO * min(before.cost, after.cost):
+    if not _differ(before.cost, after.cost):
         return None
     return CostStep(before, after, split(before, after), period, reported, dollars, with_output)
+
+
+def _differ(first: float, second: float) -> bool:
+    return max(first, second) > _LEAST_RATIO * min(first, second)
 
 
 def split(before: Level, after: Level) -> dict[str, float]:
@@ -172,15 +183,19 @@ def _level(bills: Sequence[_Bill], periods: float) -> Level:
     )
 
 
-def _running_time(calls: Sequence[Call]) -> list[float]:
-    """When each request starts and the last one ends, without the few long pauses between recordings."""
+def _running_time(calls: Sequence[Call], daily: bool) -> list[float]:
+    """When each request starts and the last one ends, without the pauses between recordings."""
     gaps = [later.request.time - earlier.request.time for earlier, later in pairwise(calls)]
-    longest = sorted(gaps)[::-1]
-    total = sum(gaps)
-    pauses = [at for at in range(min(4, len(gaps) - 1)) if longest[at] > max(total / 10, 10 * longest[at + 1] or total)]
-    limit = longest[pauses[-1]] if pauses else math.inf
-    recent = [gap for gap in gaps if gap < limit][-8:]
-    usual = fmean(recent) or total / len(gaps)
+    longest, total = nlargest(_MOST_PAUSES + 1, gaps), sum(gaps)
+    # A pause stands alone and is far longer than the other gaps. Nights and weekends belong to a daily cost.
+    least = max(total / 20, 4 * _DAY * daily, *map(min, pairwise(gaps)))
+    limit = min((gap for gap, next_gap in pairwise(longest) if gap > max(least, 10 * next_gap)), default=math.inf)
+    kept = [gap for gap in gaps if gap < limit]
+    usual = fmean(kept[-8:]) or total / len(gaps)
+    if daily:
+        starts = [0.0, *accumulate(gap if gap < limit else gap % _DAY + _DAY for gap in gaps)]
+        rest = _DAY - starts[-1] % _DAY
+        return [*starts, starts[-1] + (rest if rest <= 1.1 * max(kept) else usual)]
     return [0.0, *accumulate([*(gap if gap < limit else usual for gap in gaps), usual])]
 
 
@@ -204,7 +219,7 @@ def _largest(costs: list[float]) -> tuple[list[int], int] | None:
         error = math.sqrt(scatter / (len(both) - 2) * (1 / len(before) + 1 / len(after)))
         slope, start = linear_regression(range(len(both)), both)
         is_ramp = sum((cost - start - slope * x) ** 2 for x, cost in enumerate(both)) <= scatter
-        if abs(change) > _LEAST_SIGNIFICANCE * error and not is_ramp:
+        if _differ(fmean(before), fmean(after)) and abs(change) > _LEAST_SIGNIFICANCE * error and not is_ramp:
             steps.append((max(change, -change * _FALL_WEIGHT), at))
     return (bounds, max(steps)[1]) if steps else None
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
-from heapq import nlargest
+from heapq import nsmallest
 
 from msgspec import Struct
 from rapidfuzz.fuzz import ratio
@@ -76,7 +76,15 @@ class _Side:
     def __init__(self, analysis: Analysis, also_varying: Set[str]) -> None:
         self.varying = {*analysis.log.sectioner.varying, *MAY_VARY, BILLING, *also_varying} - {TOOLS}
         self.groups = prompt_groups(analysis, self.varying)
+        self._links = analysis.links
         self._sentences = Sentences()
+
+    def shared_lead(self, group: PromptGroup) -> int:
+        """How many blocks all conversations open with before they part, as worked examples do."""
+        firsts = [call.prompt.history for call in group.calls if not self._links[call.request.index].continues]
+        shortest = min(firsts, key=len, default=())
+        depth = min((common_depth(shortest, history) for history in firsts), default=0)
+        return depth if depth < len(shortest) else 0
 
     def units(self, call: Call, lead: int) -> tuple[list[_Unit], list[_Unit]]:
         """The tools, and the sentences of the system text and of the first `lead` blocks of the history."""
@@ -115,7 +123,7 @@ def changes_against(baseline: Analysis, analysis: Analysis, also_varying: Set[st
 
 
 def _group_changes(old: _Side, before: PromptGroup, new: _Side, after: PromptGroup) -> Iterator[Change]:
-    lead = _shared_lead(before)
+    lead = old.shared_lead(before)
     known = {_texts(template): calls[0] for template, calls in before.templates.items()}
     known_sets = {frozenset(texts): call for texts, call in known.items()}
     tools = _KnownTools(before)
@@ -123,13 +131,15 @@ def _group_changes(old: _Side, before: PromptGroup, new: _Side, after: PromptGro
     if switched := [call for call in after.calls if call.route.server[0] not in servers]:
         call = _typical(switched)
         yield Change(Cause.MODEL_CHANGED, None, before.calls[0].prompt.setup.model, call.prompt.setup.model, call, 0)
-    common = nlargest(_MOST_PAIRED, known_sets.items(), key=lambda pair: len(pair[0]))
+    sample = list(known_sets.items())[:_MOST_PAIRED]
     for template, calls in after.templates.items():
         call, texts = _typical(calls), _texts(template)
         if same := known.get(texts) or known_sets.get(frozenset(texts)):
             candidates = [same]
         else:
-            candidates = [c for _, c in sorted(common, key=lambda p: len(p[0] ^ set(texts)))[:_CANDIDATES]]
+            candidates = [
+                near for _, near in nsmallest(_CANDIDATES, sample, key=lambda pair: len(pair[0] ^ set(texts)))
+            ]
         new_tools, new_sentences = new.units(call, lead)
         options = []
         for candidate in candidates:
@@ -144,14 +154,6 @@ def _texts(template: Template) -> tuple[object, ...]:
 
 def _typical(calls: Sequence[Call]) -> Call:
     return sorted(calls, key=lambda call: call.total)[len(calls) // 2]
-
-
-def _shared_lead(group: PromptGroup) -> int:
-    """How many blocks all conversations open with before they part, as worked examples do."""
-    histories = [call.prompt.history for call in group.calls]
-    shortest = min(histories, key=len)
-    depth = min(common_depth(shortest, history) for history in histories)
-    return depth if depth < len(shortest) else 0
 
 
 class _KnownTools:

@@ -124,7 +124,8 @@ def _difference(section: Section, version: Version) -> str:
 
 def _summary(section: Section) -> str:
     if any(not finding.expected for finding in section.findings):
-        return "**Breaks the cache**"
+        constant = section.forms == 1 and not section.in_messages
+        return "**Differs from an earlier prompt's**" if constant else "**Breaks the cache**"
     if section.in_messages:
         return "Appended in messages"
     if section.forms > 1:

@@ -32,7 +32,7 @@ def short(count: float) -> str:
 
 def curves(trend: Trend, series: Series) -> list[Curve]:
     """Hit rate; cost, or computed tokens where it is unknown; and time to first token where that is known."""
-    buckets, totals, unit = series.buckets, series.totals, trend.axis.unit
+    buckets, totals, unit = series.buckets, series.totals, series.axis.unit
 
     def curve(title: str, values: dict[int, float], whole: str, write: Callable[[float], str]) -> Curve:
         return Curve(title, values, whole, write, max(values.values()) or 1)

@@ -67,20 +67,6 @@ class Drop(Struct):
         return self.blame is None or self.blame.expected or self.blame.cause is Cause.COLD_START
 
 
-class Series(Struct):
-    name: str
-    """Safe to show."""
-    buckets: dict[int, Bucket]
-    """By position on the axis, in order. A position without requests is absent."""
-    totals: Totals
-    first_token: float | None
-    drops: list[Drop]
-
-    @property
-    def worst_drop(self) -> Drop:
-        return max(self.drops, key=lambda drop: (not drop.expected, drop.totals.input - drop.totals.read))
-
-
 class Axis(Struct):
     """`count` buckets of `width` seconds, or of `width` requests where the log has no times."""
 
@@ -116,13 +102,29 @@ class Axis(Struct):
         return f"{self.width // size} {name}"
 
 
+class Series(Struct):
+    name: str
+    """Safe to show."""
+    axis: Axis
+    """The trend's, except that a session has its own: it is often a small part of the log."""
+    buckets: dict[int, Bucket]
+    """By position on the axis, in order. A position without requests is absent."""
+    totals: Totals
+    first_token: float | None
+    drops: list[Drop]
+
+    @property
+    def worst_drop(self) -> Drop:
+        return max(self.drops, key=lambda drop: (not drop.expected, drop.totals.input - drop.totals.read))
+
+
 class Trend(Struct):
     source: Source
     timing: Literal["reported", "estimated"] | None
     """Where the times to first token come from."""
     axis: Axis
     series: list[Series]
-    """The one with the most input first."""
+    """The one with the most computed tokens first."""
     left_out: int
     """Requests that a reported trend leaves out, since they have no usage."""
 
@@ -144,12 +146,12 @@ def trend(
     source: Source = "what-if" if simulation.plan else "predicted" if predicted else source_of(analysis)
     everything = simulation.calls[: len(analysis.verdicts)]  # a followed log may grow meanwhile
     calls = _counted(everything, source)
-    axis = _axis(everything, buckets)
+    axis = _axis(everything, buckets, timed=0 < everything[0].request.time < everything[-1].request.time)
     measured = source != "what-if" and any(call.request.first_token is not None for call in calls)
     group_of = _grouping(analysis, by)
-    groups: dict[str, dict[int, list[Call]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, list[Call]] = defaultdict(list)
     for call in calls:
-        groups[group_of(call)][axis.position(call)].append(call)
+        groups[group_of(call)].append(call)
 
     def read_of(call: Call) -> int:
         return (call.reported_read or 0) if source == "reported" else call.read
@@ -177,9 +179,13 @@ def trend(
         return Drop(run[0], run[-1], whole.totals, blame, index)
 
     series = []
-    for name, group in groups.items():
+    for name, own in groups.items():
+        own_axis = _axis(own, buckets, axis.timed) if by == "session" else axis
+        group: dict[int, list[Call]] = defaultdict(list)
+        for call in own:
+            group[own_axis.position(call)].append(call)
         filled = {position: bucket(members) for position, members in group.items()}
-        whole = bucket([call for members in group.values() for call in members])
+        whole = bucket(own)
         drops: list[Drop] = []
         for runs in _low(filled):
             # A steep further fall is a drop of its own only if it has a cause of its own.
@@ -187,8 +193,8 @@ def trend(
                 first, *rest = same
                 span = [at for run in runs for at in run if rest and first.first <= at <= rest[-1].last]
                 drops.append(drop(span, group) if rest else first)
-        series.append(Series(inert_line(name), filled, whole.totals, whole.first_token, drops))
-    series.sort(key=lambda one: -one.totals.input)
+        series.append(Series(inert_line(name), own_axis, filled, whole.totals, whole.first_token, drops))
+    series.sort(key=lambda one: one.totals.read - one.totals.input)
     known = any(filled.first_token is not None for one in series for filled in one.buckets.values())
     timing: Literal["reported", "estimated"] | None = "reported" if measured else "estimated" if known else None
     return Trend(source, timing, axis, series, len(everything) - len(calls))
@@ -223,11 +229,8 @@ def _grouping(analysis: Analysis, by: Grouping | None) -> Callable[[Call], str]:
     return groupings[by]
 
 
-def _axis(calls: Sequence[Call], buckets: int) -> Axis:
-    first, last = calls[0].request.time, calls[-1].request.time
-    timed = 0 < first < last
-    if not timed:
-        first, last = 0, len(calls) - 1
+def _axis(calls: Sequence[Call], buckets: int, timed: bool) -> Axis:
+    first, last = (call.request.time if timed else call.request.index for call in (calls[0], calls[-1]))
     # Buckets with hardly a request in each show only noise, unless the log is so short that each request counts.
     least = (last - first) / max(1, len(calls) - 1) * (2 if len(calls) > 30 else 1)
 

@@ -13,7 +13,7 @@ from textual.containers import Horizontal
 from textual.message import Message
 
 from prefixscope.analysis import Analysis
-from prefixscope.reports.cost_step import CostStep
+from prefixscope.reports.cost_step import FACTORS, CostStep
 from prefixscope.reports.figures import counted, percent
 from prefixscope.reports.text import expense
 from prefixscope.reports.trend_words import step_amount, step_facts, step_levels, step_question
@@ -27,6 +27,7 @@ from prefixscope.widgets.paint import Paint, paint_of
 from prefixscope.widgets.rows import RowList, fitted
 
 _GROUPINGS: tuple[Grouping | None, ...] = (None, "service", "model", "session")
+_ANSWER_ROWS = 1 + len(FACTORS)
 
 
 class _Question(NamedTuple):
@@ -79,10 +80,10 @@ class TrendsView(View):
             border: round $border-blurred; border-title-color: $foreground; border-subtitle-color: $text-muted;
         }
         Charts:focus { border: round $primary; border-title-color: $primary; border-title-style: bold; }
-        #answers { height: 8; }
+        #answers { height: 3; }
         #drops { width: 1fr; height: 1fr; }
         #step, #steady { padding: 0 1; }
-        #step { min-width: 42; }
+        #step.-found { min-width: 42; }
         #steady { display: none; }
     }
     """
@@ -159,7 +160,8 @@ class TrendsView(View):
         answer.stop()
         if answer.question != self._asked:
             return
-        earlier, name = self._answer, self._charts.series and self._charts.series.name
+        earlier, plotted = self._answer, self._charts.series
+        name = plotted.name if plotted else None
         self._answer, self._working = answer, False
         series, by, analysis, step = answer.trend.series, answer.question.by, answer.question.analysis, answer.step
         if by is None and self._series.has_focus:
@@ -170,8 +172,11 @@ class TrendsView(View):
         self._series.put_cursor(next((row for row, one in enumerate(series) if one.name == name), 0))
         if by and (earlier is None or earlier.question.by != by):
             self._series.focus()
-        self._plot(keep_place=earlier is not None and _same_place(earlier, answer))
+        self._plot(keep_place=plotted is not None and _same_place(plotted, self._chosen))
+        most_drops = max(len(one.drops) for one in series)
+        self.query_one("#answers").styles.height = 2 + (_ANSWER_ROWS if step else min(_ANSWER_ROWS, max(1, most_drops)))
         panel = self.query_one("#step", Drawn)
+        panel.set_class(step is not None, "-found")
         panel.border_title = Text(step_question(analysis, step) if step else "Why did the bill change?")
         panel.border_subtitle = (
             f"all traffic, {'reported' if step.reported else 'predicted'} · w opens it" if step else ""
@@ -190,7 +195,7 @@ class TrendsView(View):
         found, series, charts = self._answer.trend, self._chosen, self._charts
         left_out = f" · {found.left_out:,} without usage left out" * bool(found.left_out)
         charts.border_title = Text(f"{series.name[:60]} · {found.source}{left_out}")
-        charts.plot(found, series, charts.cursor if keep_place else found.axis.count)
+        charts.plot(found, series, charts.cursor if keep_place else series.axis.count)
         if self._drops.has_focus and not series.drops:
             charts.focus()
         steady = self.query_one("#steady", Drawn)
@@ -198,7 +203,7 @@ class TrendsView(View):
         self._drops.border_title = f"{counted(len(series.drops), 'drop')} under {percent(ALERT)}"
         self._drops.set_count(len(series.drops))
         steady.border_title = "No drops"
-        steady.draw(lambda paint, _: Text(f"The hit rate never falls under {percent(ALERT)}.", paint.good))
+        steady.draw(lambda paint, _: Text(f"Never under {percent(ALERT)}.", paint.good))
         if series.drops and not keep_place:
             self._drops.put_cursor(series.drops.index(series.worst_drop))
             self._point_at_drop()
@@ -218,8 +223,7 @@ class TrendsView(View):
         )
 
     def _drop_row(self, row: int, width: int, paint: Paint) -> Text:
-        assert self._answer is not None
-        drop, axis = self._chosen.drops[row], self._answer.trend.axis
+        drop, axis = self._chosen.drops[row], self._chosen.axis
         line = Text.assemble(
             (axis.label(drop.first).ljust(len(axis.label(axis.count))), paint.muted),
             (f"{percent(drop.totals.hit_rate):>5} ", paint.muted if drop.expected else paint.bad),
@@ -238,6 +242,9 @@ class TrendsView(View):
             self.post_message(ShowRequest(self._chosen.drops[self._drops.cursor].index))
         else:
             self._charts.open()
+
+    def on_charts_opened(self, event: Charts.Opened) -> None:
+        self.post_message(ShowRequest(event.index))
 
     def action_open_step(self) -> None:
         if self._answer and self._answer.step:
@@ -261,14 +268,14 @@ class TrendsView(View):
         self._charts.rotate()
 
 
-def _same_place(earlier: _Answered, later: _Answered) -> bool:
-    old, new = ((each.question.by, each.trend.axis.start, each.trend.axis.width) for each in (earlier, later))
+def _same_place(earlier: Series, later: Series) -> bool:
+    old, new = ((series.name, series.axis.start, series.axis.width) for series in (earlier, later))
     return old == new
 
 
 def _step(step: CostStep | None, paint: Paint, width: int) -> Text:
     if step is None:
-        return Text("The cost has no lasting step in this log.", paint.muted)
+        return Text("The cost has no lasting step.", paint.muted)
     largest = max(map(abs, step.parts.values()))
     facts = step_facts(step)
     bar_width = max(0, min(30, width - 24 - max(len(fact + unit) for fact, unit in facts.values())))

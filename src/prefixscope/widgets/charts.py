@@ -9,13 +9,13 @@ from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.message import Message
 from textual.widget import Widget
 
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.reports.figures import counted, shares
 from prefixscope.reports.trend_words import Curve, curves
 from prefixscope.reports.trends import Axis, Drop, Series, Trend
-from prefixscope.screens.view import ShowRequest
 from prefixscope.widgets.paint import Paint, paint_of
 
 GUTTER = 9
@@ -117,6 +117,10 @@ class _Plot:
 
 
 class Charts(Widget, can_focus=True):
+    @dataclass
+    class Opened(Message):
+        index: int
+
     ALLOW_SELECT = False
 
     trend: Trend | None = None
@@ -135,10 +139,10 @@ class Charts(Widget, can_focus=True):
 
     def point_at(self, position: int) -> None:
         """Or at the nearest bucket that has requests."""
-        if self.trend and self.series:
+        if self.series:
             self.cursor = min(self.series.buckets, key=lambda at: abs(at - position))
             requests = counted(self.series.buckets[self.cursor].totals.requests, "request")
-            self.border_subtitle = Text(f"▲ {self.trend.axis.label(self.cursor)} · {requests}")
+            self.border_subtitle = Text(f"▲ {self.series.axis.label(self.cursor)} · {requests}")
             self.refresh()
 
     def move(self, by: int) -> None:
@@ -153,6 +157,9 @@ class Charts(Widget, can_focus=True):
     def hides_some(self) -> bool:
         return self.trend is not None and self.series is not None and len(curves(self.trend, self.series)) > self._room
 
+    def on_resize(self) -> None:
+        self.refresh_bindings()  # `hides_some` may have changed
+
     def rotate(self) -> None:
         self._first += 1
         self.refresh()
@@ -160,12 +167,12 @@ class Charts(Widget, can_focus=True):
     def open(self) -> None:
         if self.series:
             drop = next((drop for drop in self.series.drops if drop.first == self.cursor), None)
-            self.post_message(ShowRequest(drop.index if drop else self.series.buckets[self.cursor].costliest))
+            self.post_message(self.Opened(drop.index if drop else self.series.buckets[self.cursor].costliest))
 
     def on_click(self, event: events.Click) -> None:
         offset, before = event.get_content_offset(self), self.cursor
-        if self.trend and self.series and offset is not None and 0 <= offset.x - GUTTER < self.plot_width:
-            self.point_at((offset.x - GUTTER) * self.trend.axis.count // self.plot_width)
+        if self.series and offset is not None and 0 <= offset.x - GUTTER < self.plot_width:
+            self.point_at((offset.x - GUTTER) * self.series.axis.count // self.plot_width)
             if self.cursor == before or any(drop.first == self.cursor for drop in self.series.drops):
                 self.open()
 
@@ -173,7 +180,7 @@ class Charts(Widget, can_focus=True):
         paint = paint_of(self)
         if self.trend is None or self.series is None:
             return Text(" Working…", paint.muted)
-        plot = _Plot(self.trend.axis, self.cursor, self.plot_width, paint)
+        plot = _Plot(self.series.axis, self.cursor, self.plot_width, paint)
         colors = (paint.colors.states[State.READ], paint.colors.accent, paint.colors.states[State.NEW])
         shown = list(zip(curves(self.trend, self.series), colors, strict=False))
         if len(shown) > self._room:
