@@ -71,6 +71,28 @@ def clocked(turns=5):
     return records([body(turn, line=clock(turn)) for turn in range(turns)])
 
 
+def troubled(seed):
+    """Two sessions with a clock, shuffled and changing tools, a travelling note, trims and odd key orders."""
+    rng = random.Random(seed)
+    log = []
+    for at in range(8):
+        turn, session = at // 2, "ab"[at % 2]
+        tools = [tool("find"), tool("refund"), tool("delegate", f"{prose(60)}\n- agent {rng.randrange(2)}")]
+        tools += [tool("extra")] * (rng.random() < 0.3)
+        rng.shuffle(tools)
+        if rng.random() < 0.3:
+            tools[0]["input_schema"] = dict(reversed(tools[0]["input_schema"].items()))
+        messages = history(turn, session)
+        if turn > 2 and rng.random() < 0.5:
+            del messages[1:3]
+        messages[-1]["content"].append({"type": "text", "text": f"<note>\n{prose(40, rng.randrange(2))}\n</note>"})
+        request = body(turn, line=clock(at), tools=tools, messages=messages)
+        if rng.random() < 0.2:
+            request["tool_choice"] = {"type": "any"}
+        log.append({"timestamp": START + at * rng.choice((50, 51)), "session": session, "request": request})
+    return log
+
+
 def without_markers(value):
     if isinstance(value, dict):
         return {key: without_markers(item) for key, item in value.items() if key != "cache_control"}

@@ -1,5 +1,6 @@
 """Write a file whole or not at all, and never over an input."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterable
@@ -12,7 +13,8 @@ def check_output(path: Path, inputs: Iterable[str | Path] = (), replace: bool = 
     if path.is_dir():
         raise InputError(f"{path} is a folder")
     if path.exists():
-        for source in map(Path, inputs):
+        named = (name for source in map(str, inputs) for name in (source, *glob.glob(source, recursive=True)))  # noqa: PTH207
+        for source in map(Path, named):
             if source.exists() and (path.samefile(source) or source.resolve() in path.resolve().parents):
                 raise InputError(f"{path} is an input, and is never overwritten")
         if not replace:

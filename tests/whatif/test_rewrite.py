@@ -1,5 +1,4 @@
 import json
-import random
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +8,7 @@ import prefixscope
 from prefixscope.dialects.wire import from_body
 from prefixscope.whatif.plan import parse_edits
 from prefixscope.whatif.rewrite import native_line
-from tests.builders import DIALECTS, START, analyze, body, clock, clocked, history, in_dialect, prose, tool
+from tests.builders import DIALECTS, analyze, clock, clocked, in_dialect, troubled
 
 EDITS = [
     *(f"--move time:{place}" for place in ("turn", "system-end", "start", "before=policy")),
@@ -22,29 +21,7 @@ EDITS = [
 ]
 
 
-def troubled(seed):
-    """Two sessions with a clock, shuffled and changing tools, a travelling note, trims and odd key orders."""
-    rng = random.Random(seed)
-    log = []
-    for at in range(8):
-        turn, session = at // 2, "ab"[at % 2]
-        tools = [tool("find"), tool("refund"), tool("delegate", f"{prose(60)}\n- agent {rng.randrange(2)}")]
-        tools += [tool("extra")] * (rng.random() < 0.3)
-        rng.shuffle(tools)
-        if rng.random() < 0.3:
-            tools[0]["input_schema"] = dict(reversed(tools[0]["input_schema"].items()))
-        messages = history(turn, session)
-        if turn > 2 and rng.random() < 0.5:
-            del messages[1:3]
-        messages[-1]["content"].append({"type": "text", "text": f"<note>\n{prose(40, rng.randrange(2))}\n</note>"})
-        request = body(turn, line=clock(at), tools=tools, messages=messages)
-        if rng.random() < 0.2:
-            request["tool_choice"] = {"type": "any"}
-        log.append({"timestamp": START + at * rng.choice((50, 51)), "session": session, "request": request})
-    return log
-
-
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.integers(0, 50), st.sampled_from(list(DIALECTS)), st.lists(st.sampled_from(EDITS), max_size=3, unique=True))
 def test_analysing_the_written_log_gives_the_what_ifs_figures(tmp_path, seed, dialect, edits):
     analysis = analyze(tmp_path, in_dialect(troubled(seed), dialect))

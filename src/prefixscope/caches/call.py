@@ -50,6 +50,8 @@ class Call(Struct, eq=False, gc=False):
         if usage.write_long is not None:
             return usage.write_long
         lifetime, prompt = self.route.rules.long_lifetime, self.prompt
+        if self.route.lifetime == lifetime:
+            return usage.write
         size = 0.0
         for path, marks in ((prompt.opening.path, prompt.opening.marks), (prompt.history, prompt.marks)):
             before = prompt.size - path[-1].size if path and path is prompt.history else 0.0

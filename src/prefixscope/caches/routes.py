@@ -34,7 +34,10 @@ class Route(Struct, eq=False):
     """Tokens that it puts before the first message."""
     closing: int
     """Tokens that it puts after the last."""
+    own_tokens: bool
+    """Text is counted with the model's own tokenizer."""
     exact: bool
+    """And no tools are sent, whose rendering no provider publishes."""
     caches: bool
     drops_billing: bool
     strips_thinking: bool
@@ -107,7 +110,8 @@ class Routes(dict[Setup, Route]):
             lead=lead,
             gap=gap,
             closing=closing,
-            exact=rules.exact_tokens or self._tokenizer.exact,
+            own_tokens=rules.exact_tokens or self._tokenizer.exact,
+            exact=self._tokenizer.exact or (rules.exact_tokens and not setup.has_tools),
             caches=rules.caches and "cache_prompt" not in parameters,
             drops_billing=rules.billing_dropped_by is not None and bool(re.search(rules.billing_dropped_by, host)),
             strips_thinking=_strips_thinking(rules, setup, parameters),

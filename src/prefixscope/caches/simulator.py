@@ -8,7 +8,7 @@ from msgspec import Struct
 from prefixscope.caches.breakpoints import BreakpointCache
 from prefixscope.caches.call import Call
 from prefixscope.caches.prefixes import CapacityCache, CheckpointCache, IntervalCache
-from prefixscope.caches.prices import PERIOD
+from prefixscope.caches.price_table import PERIOD
 from prefixscope.caches.routes import Route, Routes
 from prefixscope.caches.visible import Visible
 from prefixscope.prompts.blocks import Store

@@ -1,7 +1,9 @@
 """The command line. Each command is the `command` of the module with its name, imported when it is used."""
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -36,6 +38,10 @@ class Commands(click.Group):
             from prefixscope.prompts.inert import inert_line
 
             raise Refusal(inert_line(str(error))) from None
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):  # click ends quietly on it
+                raise
+            raise Refusal(error.strerror or type(error).__name__) from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -45,3 +51,5 @@ def main() -> None:
 
     `prefixscope LOG...` opens the explorer. To try it without a log, run `prefixscope demo`.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected stream on Windows is not UTF-8 by itself
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")

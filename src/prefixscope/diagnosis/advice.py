@@ -4,7 +4,7 @@ from rapidfuzz.distance import Prefix
 
 from prefixscope.diagnosis.causes import Blame, Cause
 from prefixscope.diagnosis.verdict import Verdict
-from prefixscope.prompts.inert import inert_line, mask_credentials
+from prefixscope.prompts.inert import brief, inert_line, mask_credentials
 from prefixscope.prompts.prompt import HISTORY
 from prefixscope.prompts.section_names import TIME
 
@@ -74,7 +74,7 @@ _WORDS: dict[Cause, tuple[str, str]] = {
 
 
 _LABELS = {
-    Cause.TOOLS_REORDERED: "tool order",
+    Cause.TOOLS_REORDERED: "reordered",
     Cause.TOOLS_CHANGED: "tools",
     Cause.HISTORY_EDITED: "edited",
     Cause.HISTORY_TRIMMED: "trimmed",
@@ -118,11 +118,11 @@ def what_to_do(blame: Blame, verb: str = "Move") -> str:
 
 def _fill(words: str, blame: Blame, verb: str) -> str:
     how = "changed" if blame.before and blame.after else "added" if blame.after else "removed"
-    fields = {"before": blame.before[:200], "after": blame.after[:200], "how": how, "move": verb}
-    return inert_line(words.format(section=f'"{blame.section}"', subject=blame.subject[:60], **fields))
+    fields = {"before": brief(blame.before, 80), "after": brief(blame.after, 80), "how": how, "move": verb}
+    return inert_line(words.format(section=f'"{blame.section}"', subject=brief(blame.subject, 60), **fields))
 
 
-def sentence(verdict: Verdict, verb: str = "Move") -> str:
+def sentence(verdict: Verdict, verb: str = "Move", short: bool = False) -> str:
     """One request's story. `verb` is how the reader moves a section."""
     call, states = verdict.call, verdict.states
     about = "" if call.route.exact else "~"
@@ -136,7 +136,9 @@ def sentence(verdict: Verdict, verb: str = "Move") -> str:
         divergence = verdict.divergence if changed else None
         story = what_happened(first)
         text = f"Token {about}{divergence.token:,}: {story}." if divergence else f"{story[0].upper()}{story[1:]}."
-        if others:
+        if others and short:
+            text += f" Also: {', '.join(dict.fromkeys(map(short_label, others[:4])))}."
+        elif others:
             text += f" Also, {' and '.join(map(what_happened, others[:2]))}{', and more' * (len(others) > 2)}."
         if verdict.wasted_tokens:
             again = "paid for again" if call.route.rules.hosted else "computed again"
@@ -145,7 +147,7 @@ def sentence(verdict: Verdict, verb: str = "Move") -> str:
     if call.request.logged and call.request.unseen:
         text += f" The log does not show {' or '.join(call.request.unseen)}."
     if call.request.provider_diagnosis and (verdict.reported or not states.read):
-        text += f" The provider says: {inert_line(call.request.provider_diagnosis[:80])}."
+        text += f" The provider says: {brief(call.request.provider_diagnosis, 80)}."
     return text
 
 

@@ -82,16 +82,19 @@ class Comparison:
         self.appends = same_opening and _only_appends(before, after)
         if self.appends or (same_opening and not continues):
             return
-        if not same_opening and not self._compare_openings(continues):
-            return
+        if same_opening or self._compare_openings(continues):
+            self._compare_rest(continues, same_opening)
+        self.changes.sort(key=lambda change: change.size)
+
+    def _compare_rest(self, continues: bool, same_opening: bool) -> None:
+        before, after = self.before, self.after
         depth = common_depth(before.history, after.history)
         self.end = max(self.end, size_of(after.opening.path) + size_of(after.history, depth))
-        if continues and not _only_appends(before, after):
+        unseen = any(node.block.stands_in for prompt in (before, after) for node in prompt.history[depth : depth + 1])
+        if continues and not unseen and not _only_appends(before, after):
             self._compare_histories(depth)
-        self.changes.sort(key=lambda change: change.size)
-        if not self.changes:  # the same text, in other blocks or under other roles
-            inside = self.parting.block < len(after.opening.blocks) or not same_opening
-            self._change(Cause.SYSTEM_EDITED if inside else Cause.HISTORY_EDITED, self.section, None, None, 0)
+        if not self.changes and not (unseen and same_opening):  # the same text, in other blocks or under other roles
+            self._change(Cause.HISTORY_EDITED if same_opening else Cause.SYSTEM_EDITED, self.section, None, None, 0)
 
     @property
     def section(self) -> str:
@@ -158,8 +161,8 @@ class Comparison:
         for cell in new:
             original = by_name.get(cell.piece.name)
             if original is None or original.piece is not cell.piece:
-                self.edited.append((cell, original))
                 reordered = original is not None and _same_json(original.piece.text, cell.piece.text)
+                self.edited += [] if reordered else [(cell, original)]
                 self._change(Cause.KEY_ORDER if reordered else Cause.TOOLS_CHANGED, TOOLS, original, cell, cell.size)
         for cell in old:
             if cell.piece.name not in names:

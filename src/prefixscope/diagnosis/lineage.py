@@ -25,6 +25,8 @@ class Link(Struct, gc=False):
     longest: int | None
     """The earlier request that shares the longest prefix."""
     session: str
+    shared: float = 0.0
+    """The size of that prefix, as the log was sent."""
     continued: bool = False
 
 
@@ -59,6 +61,7 @@ class Lineage:
             earlier.continued = True
         else:
             link = Link(self._relative(call, longest, shared), False, longest, session_id or self._new_session())
+        link.shared = shared
         self.links.append(link)
         self._calls.append(call)
 

@@ -82,9 +82,13 @@ class SideBySide:
         self._shared_end = max(self._read_end, self._place_of_token(states.read + states.missed))
         self.divergence: tuple[int, int] | None = None
         """The stretch and the offset of the first divergent token."""
+        self.earlier_divergence: tuple[int, int] | None = None
+        """Of the token that the earlier prompt has in its place."""
         if comparison and (found := verdict.divergence):
-            self.divergence = self._place_of_offset(comparison.parting.block, found.offset)
-            if found.token == states.read + states.missed:
+            self.earlier_divergence = self._place_of_offset(comparison.parting.block, found.offset, True)
+            self.divergence = self._place_of_offset(comparison.parting.block, found.offset, False)
+            self.divergence = self.divergence or self.earlier_divergence
+            if self.divergence and found.token == states.read + states.missed:
                 self._shared_end = self.divergence
                 self._read_end = min(self._read_end, self.divergence) if states.missed else self.divergence
 
@@ -105,13 +109,6 @@ class SideBySide:
     def marks_divergence(self) -> bool:
         """Two conversations part somewhere too, but that is no break."""
         return self.divergence is not None and self.verdict.is_break and self.focus == self.divergence
-
-    @property
-    def first_added(self) -> int | None:
-        """Where text was removed at the divergence, the stretch that the later prompt has instead."""
-        if self.divergence is None or self.stretches[self.divergence[0]].after:
-            return None
-        return next((at for at in range(self.divergence[0], len(self.stretches)) if self.stretches[at].after), None)
 
     def state_at(self, index: int, offset: int) -> State | None:
         states = self.states(index)
@@ -148,20 +145,14 @@ class SideBySide:
                 found = [(0, state), (offset, resumed), *(mark for mark in found if mark[0] > offset)]
         return found
 
-    def _place_of_offset(self, block: int, offset: int) -> tuple[int, int]:
-        for side in ("after", "before"):
-            left, last = offset, None
-            for index, stretch in enumerate(self.stretches):
-                if (cell := getattr(stretch, side)) and cell.index == block:
-                    if left < len(cell.piece.text):
-                        # Text that was removed just here comes first.
-                        while not left and index and self.stretches[index - 1].after is None:
-                            index -= 1
-                        return index, left
-                    left, last = left - len(cell.piece.text), (index, len(cell.piece.text))
-            if last:
-                return last
-        return max(0, len(self.stretches) - 1), 0
+    def _place_of_offset(self, block: int, offset: int, earlier: bool) -> tuple[int, int] | None:
+        last = None
+        for index, stretch in enumerate(self.stretches):
+            if (cell := stretch.before if earlier else stretch.after) and cell.index == block:
+                if offset < len(cell.piece.text):
+                    return index, offset
+                offset, last = offset - len(cell.piece.text), (index, len(cell.piece.text))
+        return last
 
     def _place_of_token(self, token: int) -> tuple[int, int]:
         size = self.verdict.call.size_at(token)
@@ -179,10 +170,13 @@ class SideBySide:
 def _aligned(old: list[Cell], new: list[Cell], related: bool) -> list[tuple[Cell | None, Cell | None]]:
     """Equal pieces face each other, and so do the differing ones between them. Unrelated histories just run on."""
     sides = [[(cell.block.role, cell.piece.text) for cell in side] for side in (old, new)]
+    # The tools at which the prompts part face each other, whatever became of them; reordered ones all do.
     parted = Prefix.similarity(*sides)
-    if parted < min(len(old), len(new)) and old[parted].block.kind is new[parted].block.kind is Kind.TOOL:
-        # The tools at which the prompts part face each other, whatever became of them.
-        sides[0][parted] = sides[1][parted]
+    tools = [[cell.piece.name for cell in side if cell.block.kind is Kind.TOOL] for side in (old, new)]
+    facing = len(tools[0]) if sorted(tools[0]) == sorted(tools[1]) else parted + 1
+    for at in range(parted, min(facing, len(old), len(new))):
+        if old[at].block.kind is new[at].block.kind is Kind.TOOL:
+            sides[0][at] = sides[1][at]
     found = list(gaps(*sides))
     if not related and found:
         found = [Gap(found[0].old_start, len(old), found[0].start, len(new))]

@@ -11,8 +11,7 @@ from prefixscope.diagnosis.causes import NEGLIGIBLE, Blame, Cause
 from prefixscope.diagnosis.comparison import Comparison
 from prefixscope.diagnosis.obstacles import find_obstacles, suspects
 from prefixscope.prompts.blocks import Store
-from prefixscope.prompts.divergence import shared_size
-from prefixscope.prompts.prompt import HISTORY, NOT_LOGGED, size_of
+from prefixscope.prompts.prompt import HISTORY, size_of
 
 _UNEXPLAINED_SHARE = 0.05
 
@@ -63,7 +62,7 @@ class Verdict(Struct, gc=False):
             return None
         parting = comparison.parting
         blocks = [prompt.block_at(parting.block) for prompt in (comparison.before, comparison.after)]
-        if any(block and block.pieces[0].text.startswith(NOT_LOGGED) for block in blocks):
+        if any(block and block.stands_in for block in blocks):
             return None
         before, after = (block.text if block else "" for block in blocks)
         return Divergence(comparison.section, self.call.place(parting.size), before, after, parting.offset)
@@ -84,13 +83,11 @@ class Judge:
         self._varying = varying
         self._reported = reported
 
-    def verdict(self, call: Call, compared: Call | None, continues: bool, longest: Call | None) -> Verdict:
+    def verdict(self, call: Call, compared: Call | None, continues: bool, shared_by_any: float) -> Verdict:
+        """`shared_by_any` is the size of the longest prefix that any earlier request has too."""
         reported = call.reported_read if self._reported else None
         read = call.read if reported is None else min(reported, call.total)
         comparison = None
-        shared_by_any = (
-            shared_size(self._store, longest.prompt, call.prompt) if longest and longest is not compared else 0.0
-        )
         if compared and call.request.logged and compared.request.logged:
             comparison = Comparison(self._store, compared.prompt, call.prompt, continues, self._varying)
             shared_by_any = max(shared_by_any, comparison.parting.size)

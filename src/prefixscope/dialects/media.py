@@ -94,7 +94,7 @@ _GEMINI_3_LEVELS = {"low": 280, "medium": 560, "ultra_high": 2240}
 def image_tokens(model: str, width: int, height: int, detail: str = "") -> int:
     if "claude" in model:
         edge, budget = (2576, 4784) if _NEWER_CLAUDE.search(model) else (1568, 1568)
-        return _patches(width, height, 28, budget, edge)
+        return _claude_patches(width, height, budget, edge)
     if re.search(r"gemini-[12]", model):
         tile = max(1, int(min(width, height) / 1.5))
         return 258 if max(width, height) <= 384 else 258 * math.ceil(width / tile) * math.ceil(height / tile)
@@ -102,7 +102,7 @@ def image_tokens(model: str, width: int, height: int, detail: str = "") -> int:
         return _GEMINI_3_LEVELS.get(detail, 1120)
     if _PATCH_MODELS.search(model):
         factor = next(factor for name, factor in _PATCH_FACTORS if name in model)
-        return math.ceil(_patches(width, height, 32, _patch_budget(model, detail)) * factor)
+        return math.ceil(_openai_patches(width, height, _patch_budget(model, detail)) * factor)
     base, rate = next((base, rate) for pattern, base, rate in _TILE_RATES if re.search(pattern, model))
     if detail == "low":
         return base
@@ -118,14 +118,25 @@ def _patch_budget(model: str, detail: str) -> float:
     return 10_000 if re.search(r"gpt-5\.[45]", model) else math.inf
 
 
-def _patches(width: int, height: int, side: int, budget: float, edge: float = math.inf) -> int:
+def _openai_patches(width: int, height: int, budget: float) -> int:
+    """Over the budget, the image shrinks to that area, and then to a whole number of patches on one side."""
+    across, down = width / 32, height / 32
+    if math.ceil(across) * math.ceil(down) > budget:
+        scale = math.sqrt(budget / (across * down))
+        across, down = across * scale, down * scale
+        shrink = min(max(1, int(side)) / side for side in (across, down))
+        across, down = round(across * shrink, 6), round(down * shrink, 6)
+    return math.ceil(across) * math.ceil(down)
+
+
+def _claude_patches(width: int, height: int, budget: int, edge: int) -> int:
     """The patches that cover an image once it is shrunk, in proportion, to fit the budget and the longest edge."""
     long, short = max(width, height), min(width, height)
 
     def cover(length: int) -> int:
-        return math.ceil(length / side) * math.ceil(max(1, round(length * short / long)) / side)
+        return math.ceil(length / 28) * math.ceil(max(1, round(length * short / long)) / 28)
 
-    low, high = 1, int(min(long, edge))
+    low, high = 1, min(long, edge)
     while low < high:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if cover(middle) <= budget else (low, middle - 1)

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from prefixscope.prompts.tokens import Tokenizer, cut_after, cut_before
 
+NOT_LOGGED = "[not logged"
 _MODULUS = 2**80 - 65
 _BATCH_CHARACTERS = 500_000
 
@@ -34,9 +35,6 @@ class Piece(Struct, eq=False, gc=False):
     section: str | None
     name: str
     """A tool's name."""
-    digest: int
-    shift: int
-    """With `digest`, gives the digest of joined texts without joining them."""
     whole_lines: bool
     opaque: bool = False
     """The text only labels content that is not text, or is not in the log."""
@@ -44,6 +42,9 @@ class Piece(Struct, eq=False, gc=False):
     weight: float = 1.0
     """Provider tokens for each of ours."""
     calibrated: bool = False
+    digest: int = 0
+    shift: int = 0
+    """With `digest`, gives the digest of joined texts without joining them. Set for system text only."""
 
 
 class Block(Struct, eq=False, gc=False):
@@ -66,6 +67,11 @@ class Block(Struct, eq=False, gc=False):
     @property
     def text(self) -> str:
         return "".join(self.texts)
+
+    @property
+    def stands_in(self) -> bool:
+        """For text that the log lacks."""
+        return self.pieces[0].opaque and self.texts[0].startswith(NOT_LOGGED)
 
 
 class Store:
@@ -104,10 +110,8 @@ class Store:
         """The piece with this text. Giving `tokens` makes it opaque."""
         if (piece := self._pieces.get((text, section))) is not None:
             return piece
-        data = text.encode("utf-8", "surrogatepass")
         whole_lines = self.tokenizer.cuts_at_lines and text[-1:] == "\n" and not text[0].isspace() and text[0] != "/"
-        digest = int.from_bytes(data) % _MODULUS
-        piece = Piece(text, section, name, digest, pow(256, len(data), _MODULUS), whole_lines, weight=weight)
+        piece = Piece(text, section, name, whole_lines, False, 0, weight)
         if tokens is not None:
             piece.opaque, piece.tokens = True, tokens
         elif self._counter:
@@ -125,14 +129,10 @@ class Store:
             if block.size < 0 and not self._counter:  # a reply that never came back was left unsized
                 self.measure(block)
             return block
-        digest = 1
-        for piece in pieces:
-            digest = (digest * piece.shift + piece.digest) % _MODULUS
-        content = hash((kind, role, digest))
+        texts = (pieces[0].text,) if len(pieces) == 1 else tuple([piece.text for piece in pieces])
+        content = hash((kind, role, _digest(pieces) if kind is Kind.SYSTEM else "".join(texts)))
         frame = self._frame(role) if opens else ()
-        block = Block(
-            kind, role, opens, pieces, content, hash((content, opens)), frame, tuple([p.text for p in pieces])
-        )
+        block = Block(kind, role, opens, pieces, content, hash((content, opens)), frame, texts)
         if not self._counter:
             self.measure(block)
         if kind is Kind.THINKING:
@@ -185,6 +185,17 @@ class Store:
     def _count(self, pieces: list[Piece]) -> None:
         for piece, tokens in zip(pieces, self.tokenizer.count_all([piece.text for piece in pieces]), strict=True):
             piece.tokens = tokens
+
+
+def _digest(pieces: tuple[Piece, ...]) -> int:
+    """A clock makes every system block distinct, so hashing whole texts would cost a drag their length."""
+    digest = 1
+    for piece in pieces:
+        if not piece.shift:
+            data = piece.text.encode("utf-8", "surrogatepass")
+            piece.digest, piece.shift = int.from_bytes(data) % _MODULUS, pow(256, len(data), _MODULUS)
+        digest = (digest * piece.shift + piece.digest) % _MODULUS
+    return digest
 
 
 @lru_cache(50_000)

@@ -100,3 +100,8 @@ def inert(text: str) -> str:
 def inert_line(text: str) -> str:
     """As `inert`, on one line."""
     return mask_credentials(text).translate(_ONE_LINE)
+
+
+def brief(text: str, length: int) -> str:
+    """The start of a name, on one line. Where it is cut, all that is private is masked first, or half would remain."""
+    return inert_line(text if len(text) <= length else mask_private(text[: length + 400])[: length - 1] + "…")

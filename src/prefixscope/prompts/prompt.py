@@ -10,8 +10,6 @@ from prefixscope.prompts.blocks import Block, Kind, Store
 TOOLS = "tools"
 HISTORY = "history"
 ASSISTANT = "assistant"
-NOT_LOGGED = "[not logged"
-"""Starts the label of a block that stands in for text that the log lacks."""
 
 DEFAULT_LIFETIME = 0
 Marks: TypeAlias = tuple[tuple[int, int], ...]

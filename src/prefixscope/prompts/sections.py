@@ -8,7 +8,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from prefixscope.prompts.blocks import Piece, Store
-from prefixscope.prompts.inert import mask_credentials
+from prefixscope.prompts.inert import mask_private
 from prefixscope.prompts.prompt import BILLING
 from prefixscope.prompts.section_names import MAY_VARY, PERSONA, TIME, label_of, opening_name, pattern_name, title_name
 from prefixscope.prompts.variation import BLOCK_BREAK, Slot, SystemText
@@ -125,7 +125,7 @@ class Sectioner:
                             name = unique("instructions" if name else group.name)
                         spans.append(_Span(name, done, first))
                     if isinstance(value, Slot):
-                        label = slot_names.get(value) or unique(title_name(mask_credentials(value.name)))
+                        label = slot_names.get(value) or unique(value.name)
                         spans.append(_Span(name_slot(value, label), first, last))
                     elif value:
                         spans.append(_Span(value, first, last))
@@ -141,7 +141,7 @@ class Sectioner:
 
 @lru_cache(1_024)
 def _tag_name(tag: str) -> str:
-    return title_name(mask_credentials(tag))
+    return title_name(mask_private(tag))
 
 
 def _groups(skeleton: Skeleton, parts: list[str], start: int, end: int, first: bool) -> Iterator[_Group]:
@@ -180,9 +180,9 @@ def _groups(skeleton: Skeleton, parts: list[str], start: int, end: int, first: b
                 yield _Group(group.name, group.start, index, group.titled)
             group = _Group("", index if group.name else group.start)
         if title:
-            group.name, group.titled = title_name(mask_credentials(title)), True
+            group.name, group.titled = title_name(mask_private(title)), True
         elif not group.name and not isinstance(skeleton[index], Slot) and not pattern_name(part):
-            group.name = opening_name(mask_credentials(part), first and group.start == start)
+            group.name = opening_name(mask_private(part), first and group.start == start)
         closed = bool(open_tags) and open_tags[-1] in part
         if closed:
             open_tags.pop()

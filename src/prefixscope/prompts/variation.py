@@ -1,13 +1,16 @@
 """Learn which sentences of a log's system texts keep changing."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import chain
+from itertools import accumulate, chain
 
 from msgspec import Struct
+from rapidfuzz.distance import Postfix, Prefix
 from rapidfuzz.fuzz import ratio
 
+from prefixscope.prompts.inert import mask_private
 from prefixscope.prompts.section_names import CLOCK, TIME, label_of, pattern_name, title_name, value_name
 
 BLOCK_BREAK = ""
@@ -15,14 +18,36 @@ BLOCK_BREAK = ""
 
 _MOST_SLOTS = 6
 """More varying sentences than this in one place are one free-form value, such as retrieved text."""
+_LONG_TEXT = 2_000
+_LINES = re.compile(r"[^\n]*\n|[^\n]+")
 _SENTENCE_END = re.compile(r"(?<=[^\s.]{2}[.!?] )(?=[A-Z\u4e00-\u9fff])|(?<=[。！？；])(?=\w)")
 
 
 class Sentences(dict[str, tuple[str, ...]]):
     """Splits texts into sentences that join up to the text again, and keeps each distinct line once."""
 
-    def of(self, text: str) -> Iterator[str]:
-        return chain.from_iterable(map(self.__getitem__, text.splitlines(keepends=True)))
+    def __init__(self) -> None:
+        self._model = ""
+        self._model_sentences: tuple[str, ...] = ()
+        self._line_starts = [0]
+        self._sentence_counts = [0]
+
+    def of(self, text: str) -> tuple[str, ...]:
+        """Long texts mostly differ from one model text in a few lines, and only those are looked at."""
+        model, starts, counts = self._model, self._line_starts, self._sentence_counts
+        head = max(0, bisect_left(starts, Prefix.similarity(model, text)) - 1)
+        same_end = min(Postfix.similarity(model, text), min(len(model), len(text)) - starts[head])
+        tail = min(bisect_right(starts, len(model) - same_end), len(starts) - 1)
+        middle = text[starts[head] : len(text) - (len(model) - starts[tail])]
+        if len(text) < _LONG_TEXT or 4 * len(middle) < len(text):
+            inside = chain.from_iterable(map(self.__getitem__, _LINES.findall(middle)))
+            return (*self._model_sentences[: counts[head]], *inside, *self._model_sentences[counts[tail] :])
+        lines = _LINES.findall(text)
+        split = list(map(self.__getitem__, lines))
+        self._model, self._model_sentences = text, tuple(chain.from_iterable(split))
+        self._line_starts = list(accumulate(map(len, lines), initial=0))
+        self._sentence_counts = list(accumulate(map(len, split), initial=0))
+        return self._model_sentences
 
     def __missing__(self, line: str) -> tuple[str, ...]:
         parts = [line] if line.startswith("#") else _SENTENCE_END.split(line)
@@ -85,7 +110,7 @@ class Family:
         self._count_changes()
         for slot in {span[2] for spans in self._spans.values() for span in spans}:
             by_pattern = bool(slot.name) and not slot.free_form
-            slot.name = slot.name or value_name(slot.values)
+            slot.name = slot.name or value_name([mask_private(value) for value in slot.values])
             # Two requests cannot show that a value keeps changing, but a clock or a labelled value is no edit.
             telling = len(slot.values) > 1 and (
                 (slot.name == TIME and all(map(CLOCK.search, slot.values)))
@@ -141,7 +166,7 @@ class Family:
                 if slot is None or likeness < 60:
                     slots.append(slot := Slot([]))
                 if len(slots) > _MOST_SLOTS:
-                    label = label_of(anchor) if anchor.rstrip().endswith((":", "：")) else None
+                    label = label_of(mask_private(anchor)) if anchor.rstrip().endswith((":", "：")) else None
                     self._free_form[anchor] = Slot([], title_name(label) if label else "context", free_form=True)
                 if len(slot.values) < 8:
                     slot.values.append(sentence)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prefixscope.analysis import Analysis
 from prefixscope.caches.rules import IDEAL, default_settings_path
-from prefixscope.prompts.inert import inert_line
+from prefixscope.prompts.inert import brief, inert_line
 from prefixscope.reports.figures import counted
 
 _MOST_LISTED = 10
@@ -34,7 +34,7 @@ def notices(analysis: Analysis) -> Iterator[str]:
     models = {setup.model: route.rules for setup, route in log.routes.items()}
 
     def listed(names: list[str]) -> str:
-        return inert_line(", ".join(name[:60] for name in names[:3])) + ", …" * (len(names) > 3)
+        return ", ".join(brief(name, 60) for name in names[:3]) + ", …" * (len(names) > 3)
 
     if untimed := sum(not request.timed for request in requests):
         whole = untimed == len(requests)
@@ -71,4 +71,4 @@ def notices(analysis: Analysis) -> Iterator[str]:
         yield f"Prefill time is unknown: the log has no timings. Set prefill_rate in {default_settings_path()}."
     if not all(route.exact for route in log.routes.values()):
         calibrated = any(request.usage for request in requests)
-        yield f"Counts marked ~ are o200k_base estimates{', calibrated to reported totals' * calibrated}."
+        yield f"Counts marked ~ are estimates{', calibrated to reported totals' * calibrated}."

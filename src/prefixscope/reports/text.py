@@ -13,7 +13,7 @@ from prefixscope.diagnosis.findings import Finding, total_cost
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.errors import InputError
-from prefixscope.prompts.inert import inert_line
+from prefixscope.prompts.inert import brief, inert_line
 from prefixscope.reports.figures import GLYPHS, STATE_NAMES, bar, counted, moment, money, per_month, percent, seconds
 from prefixscope.reports.notices import notices
 from prefixscope.whatif.plan import Plan, arguments_of
@@ -31,9 +31,7 @@ def log_name(analysis: Analysis) -> str:
 
 def title(analysis: Analysis) -> str:
     models = sorted(analysis.tokens_by_model, key=lambda model: -analysis.tokens_by_model[model])
-    shown = ", ".join(inert_line(model[:48]) for model in models[:2]) + f" and {len(models) - 2} more" * (
-        len(models) > 2
-    )
+    shown = ", ".join(brief(model, 48) for model in models[:2]) + f" and {len(models) - 2} more" * (len(models) > 2)
     requests, sessions = counted(len(analysis.verdicts), "request"), counted(len(analysis.sessions), "session")
     return " · ".join((log_name(analysis), requests, sessions, shown))
 
@@ -152,7 +150,7 @@ def _finding_lines(analysis: Analysis, rank: int, finding: Finding) -> Iterator[
     for sign, text in zip("-+", evidence(blame.before, blame.after), strict=True):
         yield f"   {sign} {text or '(nothing)'}"
     if diagnosis := worst.call.request.provider_diagnosis:
-        yield f"   The provider says: {inert_line(diagnosis[:80])}"
+        yield f"   The provider says: {brief(diagnosis, 80)}"
     yield _wrapped(what_to_do(blame), "   ")
     if finding.fix and not finding.expected:
         yield f"   Try: {command_for(analysis, finding.fix)}"
@@ -165,7 +163,7 @@ def diff_lines(analysis: Analysis, verdict: Verdict) -> Iterator[str]:
             request = call.request
             when = [f"{moment(request.time)} UTC"] if request.timed else []
             facts = (f"#{request.number}", *when, analysis.session_of(request.index), f"{about}{call.total:,} tokens")
-            yield f"{sign} {' · '.join(facts)} · {inert_line(call.prompt.setup.model[:48])}"
+            yield f"{sign} {' · '.join(facts)} · {brief(call.prompt.setup.model, 48)}"
     yield ""
     yield bar(verdict.states, 72)
     states = (f"{GLYPHS[state]} {STATE_NAMES[state]} {verdict.states[state]:,}" for state in State)

@@ -68,6 +68,7 @@ class EditMenu(Dialog[Plan]):
                 dollars, tokens = run.beyond(self._simulation)
                 figure = f"{signed_saving(dollars, tokens)}  {run.totals.hit_rate:>4.0%}"
                 gain = run.gain - self._simulation.gain
+                figure = figure if dollars or tokens else "no change"
             self.call_later(self._set_label, number, name, figure, gain)
 
     def _set_label(self, number: int, name: str, figure: str, gain: float) -> None:

@@ -12,7 +12,6 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from prefixscope.analysis import Analysis
-from prefixscope.diagnosis.advice import sentence
 from prefixscope.diagnosis.side_by_side import SideBySide
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.figures import counted
@@ -57,7 +56,7 @@ class ExploreView(View):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n", "next_break(1)", "Next break"),
+        Binding("n", "next_break(1)", "Break", tooltip="Go to the next break"),
         Binding("N", "next_break(-1)", show=False),
         Binding("right_square_bracket", "step(1)", show=False),
         Binding("left_square_bracket", "step(-1)", show=False),
@@ -111,7 +110,7 @@ class ExploreView(View):
         width = self.size.width
         side = 23 if width < 100 else min(42, max(26, width // 5 + 1))
         self.query_one("#side").styles.width = side
-        listed = side if width < _NARROW else min(48, width // 5 - 2 + 6 * (width >= 180))
+        listed = side if width < _NARROW else min(48, max(26, width // 5 - 2 + 6 * (width >= 180)))
         self.requests.styles.width = min(90, width // 2) if self.has_class("usage-only") else listed
 
     def enter(self) -> None:
@@ -153,7 +152,7 @@ class ExploreView(View):
             self.panes.show(SideBySide(verdict, analysis.log.store.tokenizer))
         self._drawn = drawn
         how = "" if against is None else "pinned" if against == pinned else "previous"
-        text, planned = sentence(verdict, "Drag"), bool(simulation.plan)
+        planned, story = bool(simulation.plan), self.query_one("#story", Drawn)
 
         self.query_one("#titles", Drawn).draw(
             lambda paint, width: labels.pane_titles(analysis, verdict, how, paint, pane_width(width))
@@ -162,7 +161,7 @@ class ExploreView(View):
         self.query_one("#legend", Drawn).draw(
             lambda paint, w: labels.legend(verdict, analysis.about, planned, paint, w)
         )
-        self.query_one("#story", Drawn).draw(lambda paint, _: labels.story(text, simulation.notes, paint))
+        story.draw(lambda paint, width: labels.story(verdict, simulation.notes, paint, width * story.size.height))
 
     def on_request_list_chosen(self, event: RequestList.Chosen) -> None:
         self.index = event.index

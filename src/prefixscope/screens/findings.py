@@ -13,7 +13,7 @@ from textual.message import Message
 from prefixscope.analysis import Analysis
 from prefixscope.diagnosis.advice import evidence, what_happened, what_to_do
 from prefixscope.diagnosis.findings import Finding
-from prefixscope.prompts.inert import inert_line
+from prefixscope.prompts.inert import brief, inert_line
 from prefixscope.reports import text as words
 from prefixscope.reports.figures import counted, percent, shares
 from prefixscope.reports.notices import notices, skipped_lines
@@ -142,10 +142,11 @@ def _detail(analysis: Analysis, finding: Finding | None, outcome: str, paint: Pa
         Text.assemble(("after   ", paint.muted), (after or "(nothing)", paint.states[3])),
     ]
     if diagnosis := worst.call.request.provider_diagnosis:
-        lines.append(Text(f"The provider says: {inert_line(diagnosis[:80])}", paint.plain))
+        lines.append(Text(f"The provider says: {brief(diagnosis, 80)}", paint.plain))
     lines += [Text(), Text(what_to_do(blame), paint.accent)]
     if finding.fix:
         alone = f"  ·  alone: {outcome[0].lower()}{outcome[1:]}" if outcome else ""
+        alone += "; other causes block the same requests" * bool(alone and len(worst.causes) > 1)
         lines.append(Text.assemble((inert_line(" ".join(finding.fix)), paint.plain), (alone, paint.muted)))
     return Text("\n").join(lines)
 

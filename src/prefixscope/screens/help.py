@@ -24,7 +24,7 @@ _KEYS = {
         ("n  N", "next and previous break"),
         ("]  [", "next and previous request"),
         ("f", "filter by session or cause"),
-        ("p  P", "compare with the previous request; pin this one to compare with"),
+        ("p  P", "compare with the previous request; pin this one"),
     ),
     "Panes": (
         ("↑ ↓  j k  g G", "scroll"),
@@ -36,7 +36,7 @@ _KEYS = {
         ("drag", "move a section, a tool or a cache marker"),
         ("Space ↑ ↓ Space", "pick up, move and drop; Esc cancels"),
         ("Shift+↑ ↓  K J", "move one place"),
-        ("Enter  s  m", "open a group; split at a line; add or remove a cache marker"),
+        ("Enter  s  m", "open a group; split at a line; toggle a marker"),
     ),
     "Plan": (
         ("e  b", "try an edit; search for the best plan"),
@@ -46,8 +46,8 @@ _KEYS = {
     ),
     "Everywhere": (
         ("1 2 3 4", "Explore, Findings, Trends, Providers"),
-        ("Tab", "next panel; a narrow screen shows one side panel at a time"),
-        ("x  X", "export a card or a postmortem; save the whole screen"),
+        ("Tab", "next panel; brings out a hidden one"),
+        ("x  X", "export a card or postmortem; save the screen"),
         ("d  Ctrl+P  q", "light or dark; command palette; quit"),
     ),
 }

@@ -80,7 +80,8 @@ class LoadingScreen(Screen["Analysis | InputError | None"]):
 
     def action_finish(self, result: "Analysis | InputError | None" = None) -> None:
         if self.is_attached and self in self.app.screen_stack:
-            while not self.is_active:
+            while self.app.screen is not self:  # the command palette may be open
                 self.app.pop_screen()
-            self.workers.cancel_node(self)
+            if result is None:
+                self.workers.cancel_node(self)
             self.dismiss(result)

@@ -59,11 +59,11 @@ class MainScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(number), f"view('{name}')", show=False) for number, name in enumerate(VIEWS, 1)),
         Binding("e", "edit", "Edits"),
-        Binding("b", "best", "Best plan"),
+        Binding("b", "best", "Best"),
         Binding("u,ctrl+z", "undo", "Undo"),
         Binding("U,ctrl+y", "redo", show=False),
         Binding("r", "reset", show=False),
-        Binding("v", "volume", "Volume"),
+        Binding("v", "volume", show=False),
         Binding("x", "export", "Export"),
         Binding("X", "save_screen", show=False),
         Binding("c", "copy", show=False),

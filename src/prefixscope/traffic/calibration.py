@@ -57,7 +57,7 @@ class Calibrator:
     def _weigh(
         self, prompt: Prompt, route: Route, total: int | None, known: float, opening: list[Block], history: list[Block]
     ) -> None:
-        model, exact = prompt.setup.model, route.exact
+        model, exact = prompt.setup.model, route.own_tokens
         counted = self._counted.setdefault(model, [0.0, 0.0])
         usual = counted[0] / counted[1] if counted[1] and not exact else 1.0
         fresh: list[tuple[Piece, Block, bool]] = []

@@ -1,7 +1,7 @@
 """Histories that a log does not spell out: rebuilt from earlier records, or replaced by blocks of the right size."""
 
-from prefixscope.prompts.blocks import Block, Kind
-from prefixscope.prompts.prompt import ASSISTANT, DEFAULT_LIFETIME, NOT_LOGGED, Marks, Path, Tree
+from prefixscope.prompts.blocks import NOT_LOGGED, Block, Kind
+from prefixscope.prompts.prompt import ASSISTANT, DEFAULT_LIFETIME, Marks, Path, Tree
 from prefixscope.traffic.drafts import Draft
 
 _LONG_LIFETIME = 86_400

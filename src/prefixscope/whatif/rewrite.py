@@ -13,7 +13,7 @@ from prefixscope.dialects.wire import Body, Json, dump, parse, sorted_keys
 from prefixscope.errors import InputError
 from prefixscope.logs.exchange import Exchange, Loss, Skipped
 from prefixscope.prompts.blocks import Block, Kind
-from prefixscope.prompts.prompt import BILLING, NOT_LOGGED, TOOLS, Marks, Opening, Prompt
+from prefixscope.prompts.prompt import BILLING, TOOLS, Marks, Opening, Prompt
 from prefixscope.prompts.request import Request
 from prefixscope.traffic.bodies import elements
 from prefixscope.traffic.log import Log
@@ -175,9 +175,9 @@ class _Writer:
                 if (lifetime := lifetimes.pop(len(prompt.history), None)) is not None:
                     body |= {key: Raw(dump(value)) for key, value in _marker(lifetime, False).items()}
             blocks = [(node.block, lifetimes.get(depth)) for depth, node in enumerate(prompt.history, 1)]
-            if dialect.hidden_state(body) and blocks[0][0].text.startswith(NOT_LOGGED):
+            if dialect.hidden_state(body) and blocks[0][0].stands_in:
                 del blocks[0]
-            elif body.pop("previous_response_id", None) and any(b.text.startswith(NOT_LOGGED) for b, _ in blocks):
+            elif body.pop("previous_response_id", None) and any(b.stands_in for b, _ in blocks):
                 raise InputError(f"{request.origin}: the log lacks earlier turns that this edit would have to send")
             rest = list(self._history(dialect, blocks, source.items[len(leading) :], implicit))
         listed = bytes(body.get(dialect.history_key, b"[]")) == b"[]"

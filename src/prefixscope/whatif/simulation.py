@@ -7,6 +7,7 @@ from prefixscope.caches.call import Call
 from prefixscope.caches.simulator import Simulator
 from prefixscope.diagnosis.verdict import Judge, Verdict
 from prefixscope.memory import collector_paused
+from prefixscope.prompts.divergence import shared_size
 from prefixscope.whatif.edit import Bench, Prompts
 from prefixscope.whatif.move import Move
 from prefixscope.whatif.plan import Plan
@@ -39,12 +40,16 @@ class Simulation:
     def verdict(self, index: int, against: int | None = None) -> Verdict:
         """One request's diagnosis, against the request that it should have reused or a chosen one."""
         link = self.bench.links[index]
-        longest = None if link.longest is None else self.calls[link.longest]
-        if against is not None and against != link.compared:
-            return self._judge.verdict(self.calls[index], self.calls[against], True, longest)
-        if (verdict := self._verdicts.get(index)) is None:
-            compared = None if link.compared is None else self.calls[link.compared]
-            verdict = self._verdicts[index] = self._judge.verdict(self.calls[index], compared, link.continues, longest)
+        chosen = against is not None and against != link.compared
+        if not chosen and index in self._verdicts:
+            return self._verdicts[index]
+        call, shared = self.calls[index], link.shared
+        if link.longest is not None and (self.plan or self.bench.routes.hypothetical):
+            shared = shared_size(self.bench.tree.store, self.calls[link.longest].prompt, call.prompt)
+        if against is not None and chosen:
+            return self._judge.verdict(call, self.calls[against], True, shared)
+        compared = None if link.compared is None else self.calls[link.compared]
+        verdict = self._verdicts[index] = self._judge.verdict(call, compared, link.continues, shared)
         return verdict
 
     @property

@@ -7,6 +7,7 @@ from typing import Self
 
 from prefixscope.errors import InputError
 from prefixscope.prompts.blocks import Block, Kind, Piece
+from prefixscope.prompts.inert import brief
 from prefixscope.prompts.prompt import TOOLS, Opening, Prompt
 from prefixscope.prompts.section_names import EPOCH
 from prefixscope.whatif import layout
@@ -106,7 +107,7 @@ class Replace(Edit, frozen=True):
 
     def describe(self) -> str:
         when = f" from request {self.first} on" if self.first > 1 else ""
-        return f"Change {self.old[:24]!r} to {self.new[:24]!r} in {self.section}{when}"
+        return f"Change {brief(self.old, 24)!r} to {brief(self.new, 24)!r} in {self.section}{when}"
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         found = False
@@ -120,7 +121,7 @@ class Replace(Edit, frozen=True):
             raise InputError(f"there is no request {self.first}; the log has {len(prompts)}")
         edited = _reword(bench, prompts[self.first - 1 :], self.section, replace)
         if not found:
-            raise InputError(f"{self.section} does not contain {self.old[:60]!r}")
+            raise InputError(f"{self.section} does not contain {brief(self.old, 60)!r}")
         return prompts[: self.first - 1] + edited
 
 

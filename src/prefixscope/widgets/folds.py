@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import groupby, zip_longest
+from functools import partial
+from itertools import chain, groupby, zip_longest
 
 from msgspec import Struct
 
@@ -17,6 +18,7 @@ _LONGEST_LINE = 400
 _LINES_BEFORE, _LINES_AFTER = 3, 5
 _MOST_CHANGES = 40
 _NEWEST = 5
+_MOST_FOLDS = 9
 _OPENED_AT_ONCE = 200
 
 
@@ -33,10 +35,13 @@ class Heading(Struct, frozen=True, gc=False):
     text: str
 
 
+_Part = tuple[int, int, int | None]
+"""A stretch, its first hidden line, and the line after its last; None hides all of it."""
+
+
 class Fold(Struct, frozen=True, gc=False):
-    parts: tuple[tuple[int, int, int | None], ...]
-    """Stretches, each with its first hidden line and the line after its last; None is its end."""
-    label: str
+    parts: tuple[_Part, ...]
+    labels: tuple[str, ...]
     tokens: tuple[int, int]
     same: bool
     state: State | None
@@ -59,20 +64,25 @@ class Folds:
         if not stretches:
             return
         in_tools = self._is_tool(sides.focus[0])
-        self.reveal(*sides.focus, 1 if in_tools else _LINES_BEFORE, 1 if in_tools else _LINES_AFTER)
+        other = sides.earlier_divergence if sides.marks_divergence else None
+        apart = other is not None and other[0] != sides.focus[0]
+        self.reveal(*sides.focus, *((0, 1) if apart else (1, 1) if in_tools else (_LINES_BEFORE, _LINES_AFTER)))
+        if other and apart:
+            self.reveal(*other, 0, 1, earlier=True)
         differing = [index for index, stretch in enumerate(stretches) if not stretch.same]
-        shown = {(Kind.TOOL, False, True), (Kind.TOOL, True, False)} if in_tools else set()
+        shown = set()
         for index in differing[:_MOST_CHANGES] if sides.verdict.is_break else ():
             stretch = stretches[index]
             sort = (stretch.cell.block.kind, stretch.before is None, stretch.after is None)
             if stretch.versions:
                 changed = [at for at, line in enumerate(self.lines(index)) if line.changed]
                 self._open.setdefault(index, set()).update(changed[:3])
-            elif sort not in shown:  # one example of each thing that came or went
+            elif sort not in shown and not self._is_tool(index):  # one example of each thing that came or went
                 shown.add(sort)
                 self.reveal(index, 0, 0, 0)
         for index in differing[-_NEWEST:]:
-            self.reveal(index, 0, 0, 2 if stretches[index].after and not self._is_tool(index) else 0)
+            if stretches[index].after and not self._is_tool(index):
+                self.reveal(index, 0, 0, 2)
 
     def lines(self, index: int) -> list[Line]:
         if index not in self._lines:
@@ -95,12 +105,12 @@ class Folds:
             while budget > 0 and 0 <= stretch < len(self.sides.stretches):
                 if not 0 <= line < len(lines := self.lines(stretch)):
                     stretch += step
-                    if not 0 <= stretch < len(self.sides.stretches) or self._is_tool(stretch) != self._is_tool(index):
+                    if not 0 <= stretch < len(self.sides.stretches) or self._is_tool(stretch) or self._is_tool(index):
                         break
                     line = 0 if step > 0 else len(self.lines(stretch)) - 1
                     continue
                 self._open.setdefault(stretch, set()).add(line)
-                budget -= max(60, len(_range(lines[line], False)))
+                budget -= max(60, len(_range(lines[line], False)), len(_range(lines[line], True)))
                 line += step
 
     def open(self, fold: Fold) -> None:
@@ -113,7 +123,7 @@ class Folds:
 
     def items(self) -> list[Item]:
         items: list[Item] = []
-        hidden: list[tuple[int, int, int | None]] = []
+        hidden: list[_Part] = []
         speaker = None
         for index, stretch in enumerate(self.sides.stretches):
             if index not in self._open and not self.all_open:
@@ -128,7 +138,8 @@ class Folds:
                 items += self._folds(hidden)
                 hidden = []
                 block = stretch.cell.block
-                if (now := (block.kind, block.role, block.kind is Kind.SYSTEM or stretch.cell.index)) != speaker:
+                message = stretch.cell.index if block.kind not in (Kind.SYSTEM, Kind.TEXT) else None
+                if (now := (block.kind, block.role, message)) != speaker:
                     items.append(Heading(index, stretch.speaker))
                     speaker = now
                 items += [lines[at] for at in numbers]
@@ -150,34 +161,47 @@ class Folds:
     def _is_tool(self, index: int) -> bool:
         return self.sides.stretches[index].cell.block.kind is Kind.TOOL
 
-    def _folds(self, hidden: list[tuple[int, int, int | None]]) -> Iterator[Fold]:
-        sides = self.sides
+    def _folds(self, hidden: list[_Part]) -> Iterator[Fold]:
+        """One for each section or tool that differs, unless a long run of them are alike."""
+        for (same, state, _), run in groupby(hidden, self._sort):
+            named = [tuple(parts) for _, parts in groupby(run, partial(self._names, same=same))]
+            if len(named) > _MOST_FOLDS:
+                labels = (
+                    f"{name.removeprefix('more of ')} +{len(named) - 1}" for name in self._names(named[0][0], same)
+                )
+                yield self._fold(tuple(chain(*named)), tuple(labels), same, state)
+            else:
+                yield from (self._fold(parts, self._names(parts[0], same), same, state) for parts in named)
 
-        def sort(part: tuple[int, int, int | None]) -> tuple[str, bool, State | None]:
-            index, start, end = part
-            stretch = sides.stretches[index]
-            name = stretch.part if stretch.cell.block.kind in (Kind.TOOL, Kind.SYSTEM) else "history"
+    def _sort(self, part: _Part) -> tuple[bool, State | None, bool]:
+        index, start, end = part
+        stretch = self.sides.stretches[index]
+        in_opening = stretch.cell.block.kind in (Kind.TOOL, Kind.SYSTEM)
+        if end is None:
+            return stretch.same, self.sides.state_at(index, 0), in_opening
+        lines = self.lines(index)[start:end]
+        return not any(line.changed for line in lines), self.sides.state_at(index, lines[0].span.start), in_opening
+
+    def _names(self, part: _Part, same: bool) -> tuple[str, ...]:
+        stretch = self.sides.stretches[part[0]]
+        if stretch.cell.block.kind is Kind.TOOL and (part[1] or not same):
+            names = tuple(cell.piece.name if cell else "" for cell in (stretch.before, stretch.after))
+        else:
+            names = (stretch.part if stretch.cell.block.kind in (Kind.TOOL, Kind.SYSTEM) else "history",) * 2
+        return tuple(f"more of {name}" for name in names) if part[1] and names[0] != "history" else names
+
+    def _fold(self, parts: tuple[_Part, ...], labels: tuple[str, ...], same: bool, state: State | None) -> Fold:
+        old = new = 0.0
+        for index, start, end in parts:
+            before, after = (stretch := self.sides.stretches[index]).before, stretch.after
             if end is None:
-                return name, stretch.same, sides.state_at(index, 0)
-            lines = self.lines(index)[start:end]
-            return name, not any(line.changed for line in lines), sides.state_at(index, lines[0].span.start)
-
-        for (name, same, state), run in groupby(hidden, sort):
-            parts = tuple(run)
-            old = new = 0.0
-            for index, start, end in parts:
-                stretch = sides.stretches[index]
-                if end is None:
-                    old += stretch.before.end - stretch.before.start if stretch.before else 0
-                    new += stretch.after.end - stretch.after.start if stretch.after else 0
-                    continue
+                old += before.end - before.start if before else 0
+                new += after.end - after.start if after else 0
+            else:
                 first, last = self.lines(index)[start].span, self.lines(index)[end - 1].span
-                old += stretch.before.share(last.old_end - first.old_start) if stretch.before else 0
-                new += stretch.after.share(last.end - first.start) if stretch.after else 0
-            whole = parts[0][1] == 0 and parts[-1][2] is None
-            first_part = sides.stretches[parts[0][0]]
-            label = name if whole or len(parts) > 1 else f"more of {first_part.cell.piece.name or first_part.part}"
-            yield Fold(parts, label, (round(old), round(new)), same, state)
+                old += before.share(last.old_end - first.old_start) if before else 0
+                new += after.share(last.end - first.start) if after else 0
+        return Fold(parts, labels, (round(old), round(new)), same, state)
 
     def _cut(self, index: int) -> Iterator[Line]:
         stretch = self.sides.stretches[index]

@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from prefixscope.analysis import Analysis
 from prefixscope.caches.call import Call
+from prefixscope.diagnosis.advice import sentence
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.prompts.inert import inert_line
@@ -61,7 +62,7 @@ def figures(analysis: Analysis, simulation: Simulation, daily: int, paint: Paint
         pair("Hit rate" if roomy or not planned else "Hit", percent(before.hit_rate), percent(after.hit_rate)),
         pair("Cost" if hosted else "Computed", *costs),
     ]
-    volume = f"At {daily:,} requests a day: " if roomy else f"{daily:,}/day: "
+    volume = f"At {daily:,} requests a day (v): " if roomy else f"{daily:,}/day: "
     monthly = words.projection(analysis, simulation, daily) + (" a month" if roomy else "/month")
     parts.append(Text.assemble((volume, paint.muted), (monthly, outcome if planned else paint.strong)))
     if simulation.impossible:
@@ -109,9 +110,12 @@ def legend(verdict: Verdict, about: str, planned: bool, paint: Paint, width: int
     return legend
 
 
-def story(sentence: str, notes: Sequence[str], paint: Paint) -> Text:
-    """A note about the plan comes first, since it qualifies the figures."""
-    text = Text.assemble(*((f"{inert_line(note)} ", paint.warning) for note in notes[:1]), (sentence, paint.plain))
+def story(verdict: Verdict, notes: Sequence[str], paint: Paint, room: int) -> Text:
+    """A note about the plan comes first, since it qualifies the figures. `room` is in characters."""
+    told = sentence(verdict, "Drag")
+    if len(told) + sum(map(len, notes[:1])) > room * 0.9:
+        told = sentence(verdict, "Drag", short=True)
+    text = Text.assemble(*((f"{inert_line(note)} ", paint.warning) for note in notes[:1]), (told, paint.plain))
     text.highlight_regex(r"Token ~?[\d,]+:", paint.pointer)
     text.highlight_regex(r"~?[\d,]+ tokens were (paid for|computed) again\.", paint.bad)
     text.highlight_regex(r'Drag "[^"]+" below the history\.', paint.accent)

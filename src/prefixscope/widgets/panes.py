@@ -155,7 +155,9 @@ class Panes(Widget, can_focus=True):
 
     def action_recentre(self) -> None:
         if self._folds and self._items:
-            self._anchor, self._moved = (*self._folds.sides.focus, False), False
+            sides = self._folds.sides
+            other = sides.earlier_divergence if sides.marks_divergence else None
+            self._anchor, self._moved = min((*sides.focus, False), (*(other or sides.focus), True)), False
             self._redraw()
 
     def action_open_fold(self) -> None:

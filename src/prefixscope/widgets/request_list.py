@@ -123,7 +123,7 @@ class RequestList(RowList):
             cost = verdict.call.reported_cost if verdict.reported else verdict.call.cost
             line.append(f"{'' if idle is None else '+' + seconds(idle):>9} {money(cost):>8} ", paint.muted)
         room = width - line.cell_len
-        bar = max(6, room * 5 // 9 if room < 36 else room - 17)
+        bar = max(8, room - 11 if room < 36 else room - 17)
         line.append_text(paint.bar(verdict.states, bar))
         if verdict.blames:
             expected = not verdict.is_break or verdict.blames[0].expected

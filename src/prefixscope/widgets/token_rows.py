@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import zip_longest
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 
 from prefixscope.diagnosis.side_by_side import SideBySide, State
-from prefixscope.prompts.inert import inert, inert_line
+from prefixscope.prompts.inert import brief, inert, inert_line
 from prefixscope.reports.figures import GLYPHS
 from prefixscope.widgets.folds import Fold, Heading, Item, Line
 from prefixscope.widgets.paint import Paint
+from prefixscope.widgets.rows import fitted
 
 Row = list[Segment]
 _DRAWN_SPACE = str.maketrans({" ": "·", "\t": "→", "\n": "↵", "\xa0": "⍽", "\u200b": "¦", "\ufeff": "¦"})
@@ -62,7 +63,8 @@ class TokenRows:
         if isinstance(item, Heading):
             if (stretch.before if earlier else stretch.after) is None:
                 return []
-            label = set_cell_size(f" {inert_line(item.text[:30])} ", min(width - 3, cell_len(item.text[:30]) + 2))
+            label = f" {brief(item.text, 30)} "
+            label = fitted(label, min(width - 3, cell_len(label)))
             gutter = self._gutter(None if earlier else self._sides.state_at(item.stretch, 0))
             rule = "╌" * (width - 3 - cell_len(label)) + " "
             return [gutter, Segment("╌", paint.faint), Segment(label, paint.muted), Segment(rule, paint.faint)]
@@ -70,8 +72,9 @@ class TokenRows:
             return []
         about = "" if self._sides.verdict.call.route.exact else "~"
         fate = ", same" if item.same else ", gone" if earlier and not item.tokens[1] else ""
-        figure = f"{about}{tokens:,} tokens{fate}" if width > 36 else f"{about}{tokens:,}"
-        text = set_cell_size(f" ▸ {inert_line(item.label)} · {figure}", width - 2)
+        name = f" ▸ {inert_line(item.labels[not earlier])} · {about}{tokens:,}"
+        forms = (form for form in (f"{name} tokens{fate}", name + fate) if cell_len(form) <= width - 2)
+        text = fitted(next(forms, name), width - 2)
         state = None if earlier else item.state
         style = paint.muted if state is None else self._by_state[state][0] + paint.states[state]
         return [self._gutter(state), Segment(text, style + Style(italic=True)), Segment(" ")]
@@ -114,7 +117,8 @@ class TokenRows:
         stretch = sides.stretches[line.stretch]
         cell = stretch.before if earlier else stretch.after
         start, end = (span.old_start, span.old_end) if earlier else (span.start, span.end)
-        here = sides.divergence if sides.divergence and sides.divergence[0] == line.stretch else None
+        here = sides.earlier_divergence if earlier else sides.divergence
+        here = here if here and here[0] == line.stretch and sides.marks_divergence else None
         if cell is None or start == end:
             return
         text, shown = cell.piece.text, self._shown(cell.piece.text)
@@ -123,8 +127,6 @@ class TokenRows:
         changed = [(low, high) for low, high in changed if low < end and high > start]
         states = [] if earlier else sides.states(line.stretch)
         matches = [m.span() for m in self._query.finditer(shown, max(0, start - 200), end + 200)] if self._query else []
-        if here is None and sides.divergence and not earlier and sides.first_added == line.stretch:
-            here = (line.stretch, 0)
         tokens = [text[start:end]] if cell.piece.opaque else _pictures(sides.tokenizer.split(text[start:end]))
         at = start
         for number, token in enumerate(tokens):
@@ -133,7 +135,7 @@ class TokenRows:
             differs = any(low < stop and high > at for low, high in changed)
             state = states[bisect_right(states, (at, State.NEW)) - 1][1] if states else None
             styles = self._by_state[state] if state is not None else self._removed if differs else self._earlier
-            divergent = here is not None and at <= here[1] < stop and sides.marks_divergence
+            divergent = here is not None and at <= here[1] < stop
             if divergent:
                 drawn = piece.translate(_DRAWN_SPACE) if _is_space(piece) else piece.replace("\n", "↵").expandtabs(2)
                 yield f"[{drawn}]", self._paint.divergence, state, True
@@ -142,7 +144,7 @@ class TokenRows:
                 found = any(low < stop and high > at for low, high in matches)
                 yield drawn, self._found if found else styles[number % 2], state, False
             at = stop
-        if here is not None and here[1] == end == len(text) and sides.marks_divergence:
+        if here is not None and here[1] == end == len(text):
             yield "[]", self._paint.divergence, None, True
 
 

@@ -3,8 +3,6 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache, cached_property
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
@@ -14,9 +12,8 @@ from prefixscope.caches.call import Call
 from prefixscope.caches.rules import default_settings_path
 from prefixscope.diagnosis.causes import Blame, Cause
 from prefixscope.diagnosis.verdict import Verdict
-from prefixscope.prompts.blocks import Block
-from prefixscope.prompts.inert import inert_line, mask_private
-from prefixscope.prompts.prompt import HISTORY, TOOLS, Node
+from prefixscope.prompts.inert import brief, inert_line, mask_private
+from prefixscope.prompts.prompt import HISTORY, TOOLS
 from prefixscope.prompts.section_names import TIME
 from prefixscope.prompts.tool_order import UNLISTED
 from prefixscope.reports.notices import notices
@@ -46,7 +43,6 @@ class Privacy:
         self.redact = redact
         self._analysis = analysis
         self._stand_ins: dict[str, dict[str, str]] = defaultdict(dict)
-        self._masked = cache(mask_private)
 
     def _stand_in(self, kind: str, name: str) -> str:
         known = self._stand_ins[kind]
@@ -62,39 +58,7 @@ class Privacy:
         return name if not name or _PUBLIC_MODEL.fullmatch(name) else self.name("model", name)[:_LONGEST_NAME]
 
     def section(self, name: str) -> str:
-        if name in _OWN_SECTIONS:
-            return name
-        return self._stand_in("section", name) if self._spells_secret(name) else self.name("section", name)
-
-    def _spells_secret(self, name: str) -> bool:
-        """A section is named with words from its text, in which an address or a key is no longer recognisable."""
-        text, start, end = self._section_texts.get(re.sub(r"(?:\.\d+)+$", "", name), ("", 0, 0))
-        original, masked = text[start:end].lower(), self._masked(text)[start:end].lower()
-        return any(original.count(word) > masked.count(word) == 0 for word in re.findall(r"[^\W_]+", name))
-
-    @cached_property
-    def _section_texts(self) -> dict[str, tuple[str, int, int]]:
-        """For each section, the text of the first block that holds it, and its place there."""
-        found: dict[str, tuple[str, int, int]] = {}
-        for block in self._blocks():
-            start = 0
-            for piece in block.pieces:
-                if piece.section and piece.section not in found:
-                    found[piece.section] = (block.text, start, start + len(piece.text))
-                start += len(piece.text)
-        return found
-
-    def _blocks(self) -> Iterator[Block]:
-        prompts = self._analysis.as_sent.prompts
-        for opening in dict.fromkeys(prompt.opening for prompt in prompts):
-            yield from opening.blocks
-        seen: set[Node] = set()
-        for prompt in prompts:
-            for node in reversed(prompt.history):
-                if node in seen:
-                    break
-                seen.add(node)
-                yield node.block
+        return name if name in _OWN_SECTIONS else self.name("section", name)
 
     def blame(self, blame: Blame, verdict: Verdict) -> Blame:
         """A copy that is safe to put into words."""
@@ -148,7 +112,7 @@ class Privacy:
         return [_renamed(note, {name: self.section(name) for name in moved}) for note in simulation.notes]
 
     def notices(self) -> list[str]:
-        models = {inert_line(model[:60]): self.model(model) for model in self._analysis.tokens_by_model if model}
+        models = {brief(model, 60): self.model(model) for model in self._analysis.tokens_by_model if model}
         names = models | {str(default_settings_path()): "your settings.toml"}
         return [mask_private(_renamed(notice, names)) for notice in notices(self._analysis)]
 

@@ -1,0 +1,3 @@
+from prefixscope.cli import main
+
+main(prog_name="prefixscope")
