@@ -9,7 +9,7 @@ from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.figures import UNKNOWN
 from prefixscope.whatif.simulation import Simulation
-from prefixscope.workshop.measures import losses
+from prefixscope.workshop.measures import losses, lost_tokens
 from prefixscope.workshop.phrases import Phrase
 
 _MILLION = 1e6
@@ -87,7 +87,7 @@ def remarks(simulation: Simulation) -> Iterator[Phrase]:
             yield Phrase("surcharge", miss=_price(prices.miss), ordinary=_price(prices.ordinary))
     if (rest := unexplained_saving(simulation)) and abs(rest) >= _TOO_SMALL_TO_SHOW:
         yield Phrase("saves_more" if rest > 0 else "saves_less", amount=exact_money(abs(rest)))
-        yield from list(_side_effects(simulation)) or [Phrase("because_steps")]
+        yield from _side_effects(simulation)
 
 
 def _side_effects(simulation: Simulation) -> Iterator[Phrase]:
@@ -101,6 +101,11 @@ def _side_effects(simulation: Simulation) -> Iterator[Phrase]:
         yield Phrase("because_markers")
     if added := simulation.totals.input - sent.totals.input:
         yield Phrase("because_more" if added > 0 else "because_fewer", tokens=f"{abs(added):,}")
+    before, after = (run.totals.input - run.totals.read - lost_tokens(run) for run in (sent, simulation))
+    if (more_new := after - before - max(added, 0)) > 0:
+        yield Phrase("because_still_computed", tokens=f"{more_new:,}")
+    elif (less_new := before - after + min(added, 0)) > 0:
+        yield Phrase("because_also_read", tokens=f"{less_new:,}")
 
 
 def exact_money(dollars: float | None) -> str:

@@ -42,6 +42,8 @@ class Exercise:
         self.outline = lesson.outline
         self.analysis = self._analysis()
         self.bills = list(self._bills())
+        if goal := self.outline.goal:  # a misnamed section should not wait to be found in class
+            _simulate(self.analysis, goal.solution, lesson.place / "goal" / "solution")
 
     def fill(self, text: str) -> str:
         """A text of the lesson, with its figures, and each paragraph on one line."""

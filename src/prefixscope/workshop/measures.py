@@ -23,6 +23,12 @@ def lost_tokens(simulation: Simulation, across: datetime | None = None) -> int:
     return sum(verdict.wasted_tokens for verdict in losses(simulation, across))
 
 
+def token_states(simulation: Simulation) -> list[int]:
+    """How many of all its tokens are in each of the four states."""
+    states = (simulation.verdict(index).states for index in range(len(simulation.calls)))
+    return [sum(column) for column in zip(*states, strict=True)]
+
+
 def first_token_seconds(simulation: Simulation, prefill_rate: int) -> float:
     """The mean time to compute what the cache did not serve."""
     totals = simulation.totals

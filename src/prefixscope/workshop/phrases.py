@@ -73,6 +73,10 @@ _DEBRIEF = {
         "tokens lost × requests × (miss price − hit price)",
         "损失的 token × 请求数 ×（未命中单价 − 命中单价）",
     ),
+    "READ": ("read", "命中"),
+    "MISSED": ("missed", "没变却未命中"),
+    "WASTED_TAIL": ("wasted tail", "断点之后重付"),
+    "NEW": ("new", "新内容"),
     "as_sent": ("As sent", "原样发送"),
     "your_plan": ("Your plan", "你的方案"),
     "the_bill": ("The bill", "账单"),
@@ -98,9 +102,13 @@ _DEBRIEF = {
     ),
     "because_more": ("The plan sends {tokens} more tokens in all.", "新方案一共多发了 {tokens} 个 token。"),
     "because_fewer": ("The plan sends {tokens} fewer tokens in all.", "新方案一共少发了 {tokens} 个 token。"),
-    "because_steps": (
-        "The cache rounds its reads, and a few tokens that counted as new are now read too.",
-        "缓存读取有取整，少量原先算作新内容的 token 现在也命中了。",
+    "because_still_computed": (
+        "{tokens} of the lost tokens are still computed, but now count as new.",
+        "原先的损失里有 {tokens} 个 token 仍要计算，只是改记为新内容。",
+    ),
+    "because_also_read": (
+        "{tokens} tokens that counted as new, or were rounded off, are now read too.",
+        "另有 {tokens} 个原先算作新内容或被取整舍去的 token，现在也命中了。",
     ),
     "scaled": (
         "These {sessions} conversations took {requests} requests, so that is {daily} requests a day, for 30 days.",

@@ -8,7 +8,8 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
-from prefixscope.reports.figures import percent
+from prefixscope.diagnosis.side_by_side import State
+from prefixscope.reports.figures import GLYPHS, percent
 from prefixscope.screens.learn.figures import estimates
 from prefixscope.screens.learn.page import Page
 from prefixscope.screens.learn.voice import Voice, wrapped
@@ -17,9 +18,10 @@ from prefixscope.widgets.paint import Paint
 from prefixscope.widgets.rows import fitted
 from prefixscope.workshop.debrief import exact_money, remarks, terms
 from prefixscope.workshop.exercise import Exercise
-from prefixscope.workshop.measures import losses, lost_tokens
+from prefixscope.workshop.measures import losses, lost_tokens, token_states
 
 _LABEL = 11
+_ROOM_FOR_BARS = 30
 
 
 class Debrief(Page[bool]):
@@ -33,6 +35,7 @@ class Debrief(Page[bool]):
     def __init__(self, voice: Voice, exercise: Exercise, simulation: Simulation, last: bool) -> None:
         super().__init__(voice)
         self._exercise, self._simulation, self._last = exercise, simulation, last
+        self._runs = {"as_sent": simulation.as_sent} | ({"your_plan": simulation} if simulation.plan else {})
 
     def heading(self, paint: Paint) -> Text:
         title = self.voice.title(self._exercise.lesson)
@@ -42,6 +45,7 @@ class Debrief(Page[bool]):
         say, exercise = self.voice, self._exercise
         moral = exercise.fill(exercise.lesson.wording(say.language).debrief)
         parts = (
+            list(self._bars(paint, width)) if self.size.height >= _ROOM_FOR_BARS else [],
             list(self._arithmetic(paint, width)),
             estimates(exercise, self._simulation, say, paint),
             list(self._bills(paint, width)),
@@ -50,6 +54,13 @@ class Debrief(Page[bool]):
         )
         return Text("\n\n").join(Text("\n").join(lines) for lines in parts if lines)
 
+    def _bars(self, paint: Paint, width: int) -> Iterator[Text]:
+        for name, run in self._runs.items():
+            bar = paint.bar(token_states(run), max(4, width - _LABEL))
+            yield Text.assemble((fitted(self.voice(name), _LABEL), paint.muted), bar)
+        legend = (Text(f"{GLYPHS[state]} {self.voice(state.name)}", paint.states[state]) for state in State)
+        yield Text.assemble(" " * _LABEL, Text("   ").join(legend))
+
     def _arithmetic(self, paint: Paint, width: int) -> Iterator[Text]:
         say, simulation = self.voice, self._simulation
 
@@ -57,8 +68,7 @@ class Debrief(Page[bool]):
             return wrapped(text, width, Text(fitted(label, _LABEL), paint.muted))
 
         yield row("", Text(say("formula"), paint.accent))
-        runs = {"as_sent": simulation.as_sent, "your_plan": simulation} if simulation.plan else {"as_sent": simulation}
-        for name, run in runs.items():
+        for name, run in self._runs.items():
             found = terms(run)
             lines = [
                 Text(say(term.phrase()), paint.bad).append(f"  {term.model}" * (len(found) > 1), paint.muted)
@@ -66,7 +76,7 @@ class Debrief(Page[bool]):
             ]
             yield row(say(name), Text("\n").join(lines or [Text(say("no_loss"), paint.good)]))
         if simulation.plan:
-            before, after = (exact_money(run.totals.cost) for run in runs.values())
+            before, after = (exact_money(run.totals.cost) for run in self._runs.values())
             bill = say("saves", before=before, after=after, saving=exact_money(simulation.saving))
             yield row(say("the_bill"), Text(bill, paint.strong))
 

@@ -15,7 +15,7 @@ from prefixscope.screens.learn.question import Question
 from prefixscope.screens.learn.voice import Voice, wrapped
 from prefixscope.screens.main import MainScreen
 from prefixscope.screens.planner import Simulated
-from prefixscope.widgets.labels import Drawn
+from prefixscope.widgets.labels import Clickable, Drawn
 from prefixscope.widgets.paint import Paint
 from prefixscope.widgets.rows import fitted
 from prefixscope.workshop.exercise import Exercise
@@ -66,7 +66,7 @@ class LessonScreen(MainScreen):
         """The number of the hint that is shown, or 0 for none."""
 
     def banner(self) -> Iterator[Widget]:
-        yield from (Drawn(id=name) for name in ("scores", "task", "status", "keys"))
+        yield from (Drawn(id="scores"), Drawn(id="task"), Clickable("debrief", id="status"), Drawn(id="keys"))
 
     def on_mount(self) -> None:
         self.bindings_updated_signal.subscribe(self, lambda _: self._draw_status())
@@ -161,7 +161,9 @@ class LessonScreen(MainScreen):
             return self._done and not isinstance(self.focused, Input)
         if action == "hint":
             return not self._dragging
-        return action != "story" or self._chosen is not None
+        if action == "story":
+            return self._chosen is not None
+        return action != "volume"  # the lesson states its own
 
     def action_hint(self) -> None:
         self._hint = (self._hint + 1) % (len(self.exercise.lesson.wording(self.voice.language).hints) + 1)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
 
 from prefixscope.screens.learn.page import Page
 from prefixscope.screens.learn.voice import Voice, clickable, wrapped
@@ -56,6 +57,8 @@ class Menu(Page[None]):
     def action_cursor(self, by: int) -> None:
         self.cursor = (self.cursor + by) % len(self._lessons)
         self.redraw()
+        column = self.query_one(VerticalScroll)
+        column.scroll_to(y=column.max_scroll_y * self.cursor // (len(self._lessons) - 1), animate=False)
 
     def action_open(self, at: int | None = None) -> None:
         if self.is_active:

@@ -57,7 +57,9 @@ class Page(Screen[_T], Generic[_T]):
     def redraw(self) -> None:
         self.query_one("#heading", Drawn).draw(lambda paint, _: self.heading(paint))
         self.query_one("#body", Drawn).draw(self.body)
-        self.query_one("#keys", Drawn).draw(lambda paint, width: self.voice.keys(self.keys(), paint, width))
+        keys = self.query_one("#keys", Drawn)
+        keys.draw(lambda paint, width: self.voice.keys(self.keys(), paint, width))
+        self.call_after_refresh(keys.refresh)  # only then is it known whether the column scrolls
 
     def action_language(self) -> None:
         self.voice.switch()
