@@ -103,8 +103,8 @@ _DEBRIEF = {
     "because_more": ("The plan sends {tokens} more tokens in all.", "新方案一共多发了 {tokens} 个 token。"),
     "because_fewer": ("The plan sends {tokens} fewer tokens in all.", "新方案一共少发了 {tokens} 个 token。"),
     "because_still_computed": (
-        "{tokens} of the lost tokens are still computed, but now count as new.",
-        "原先的损失里有 {tokens} 个 token 仍要计算，只是改记为新内容。",
+        "{tokens} of the lost tokens are still computed, though no fault is now to blame.",
+        "原先的损失里有 {tokens} 个 token 仍要计算，只是不再算作损失。",
     ),
     "because_also_read": (
         "{tokens} tokens that counted as new, or were rounded off, are now read too.",

@@ -4,7 +4,7 @@ import pytest
 from rich.cells import cell_len
 from rich.text import Text
 
-from prefixscope.screens.learn.app import LearnApp
+from prefixscope.cli._learn_app import LearnApp
 from prefixscope.screens.learn.voice import wrapped
 from prefixscope.workshop.exercise import Exercise
 from prefixscope.workshop.loading import read_lesson, shipped_lessons
@@ -60,8 +60,9 @@ async def test_the_first_lesson_from_the_menu_to_the_next():
         await press(pilot, "enter")
         assert "✗ hit rate 0% (need ≥ 85%)" in shown(pilot)
         assert "100,000 conversations a day" in shown(pilot)
-        await press(pilot, "h")
+        await press(pilot, "b", "h")
         assert "Hint 1 of 3" in shown(pilot)
+        assert "Plan" not in shown(pilot)
         await press(pilot, "space", "down", "down")
         assert "✗ hit rate 5" in shown(pilot)  # the end of the system text
         await press(pilot, "down", "down")

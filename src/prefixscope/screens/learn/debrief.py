@@ -58,6 +58,7 @@ class Debrief(Page[bool]):
         for name, run in self._runs.items():
             bar = paint.bar(token_states(run), max(4, width - _LABEL))
             yield Text.assemble((fitted(self.voice(name), _LABEL), paint.muted), bar)
+        yield Text()
         legend = (Text(f"{GLYPHS[state]} {self.voice(state.name)}", paint.states[state]) for state in State)
         yield Text.assemble(" " * _LABEL, Text("   ").join(legend))
 

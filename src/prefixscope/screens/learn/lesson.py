@@ -37,7 +37,7 @@ class LessonScreen(MainScreen):
         #status { height: 1; padding: 0 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
         #keys { dock: bottom; height: 1; padding: 0 1; background: $surface; }
         &.-narrow #tab-trends, &.-narrow #tab-providers { display: none; }
-        &.-short ExploreView #story { display: none; }
+        &.-short ExploreView #story, &.-unplanned ExploreView #plan { display: none; }
     }
     """
     VERTICAL_BREAKPOINTS = [(0, "-short"), (28, "-high")]  # noqa: RUF012
@@ -102,6 +102,8 @@ class LessonScreen(MainScreen):
             self.outcome = judge(goal, self.simulation)
         if self._done:
             self._solve()
+            self._hint = 0
+        self.set_class(not self.simulation.plan, "-unplanned")
         self._draw_lesson()
 
     def _draw_lesson(self) -> None:
@@ -159,6 +161,8 @@ class LessonScreen(MainScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "debrief":
             return self._done and not isinstance(self.focused, Input)
+        if action == "best":  # it would give the answer away
+            return self._done
         if action == "hint":
             return not self._dragging
         if action == "story":
