@@ -28,7 +28,7 @@ def test_every_scenario_in_the_folder_is_listed():
 
 @pytest.mark.parametrize("name", ["Demo", "../README", ""])
 def test_an_unknown_name_lists_the_samples(name):
-    with pytest.raises(InputError, match="demo, shuffled-tools, healthy, chinese"):
+    with pytest.raises(InputError, match="demo, shuffled-tools, healthy, incident, chinese"):
         sample_path(name)
 
 

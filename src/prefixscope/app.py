@@ -13,6 +13,7 @@ from textual.worker import WorkerFailed
 
 from prefixscope.analysis import Analysis, analyze
 from prefixscope.errors import InputError
+from prefixscope.following import POLL_SECONDS, Follower
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.figures import DEFAULT_DAILY_REQUESTS
 from prefixscope.screens.loading import Load, LoadingScreen
@@ -21,8 +22,11 @@ from prefixscope.whatif.plan import Plan
 from prefixscope.widgets.paint import DARK_THEME, LIGHT_THEME, THEMES
 
 if TYPE_CHECKING:
-    from prefixscope.following import Follower
     from prefixscope.screens.start import StartScreen
+
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+"""A drag step makes tens of thousands of objects and frees as many, none of them in cycles."""
 
 
 class BaseApp(App[InputError | None]):
@@ -70,7 +74,7 @@ class ExplorerApp(BaseApp):
         *,
         plan: Plan = (),
         daily: int = DEFAULT_DAILY_REQUESTS,
-        follower: "Follower | None" = None,
+        follower: Follower | None = None,
         light: bool = False,
         **options: Any,
     ) -> None:
@@ -106,15 +110,16 @@ class ExplorerApp(BaseApp):
     def _loaded(self, result: Analysis | InputError | None) -> None:
         if isinstance(result, Analysis):
             gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             self.push_screen(screen := MainScreen(result, self._plan, self._daily))
             if follower := self._follower:
-                self.set_interval(0.3, lambda: self._catch_up(follower, screen))
+                self.set_interval(POLL_SECONDS, lambda: self._catch_up(follower, screen))
         elif self._paths:
             self.exit(result)
         elif result:
             self.notify(inert_line(str(result)), severity="error", markup=False, timeout=10)
 
-    def _catch_up(self, follower: "Follower", screen: MainScreen) -> None:
+    def _catch_up(self, follower: Follower, screen: MainScreen) -> None:
         def poll() -> None:
             try:
                 if analysis := follower.catch_up(screen.analysis):

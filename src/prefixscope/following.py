@@ -1,7 +1,8 @@
 """Keep an analysis up to date with a growing log."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from prefixscope.analysis import Analysis
@@ -20,18 +21,26 @@ class Follower:
     def load(self, progress: Callable[[int, int], None]) -> Analysis:
         """Read the log from its start, waiting for its first call if need be. `progress` may raise to stop waiting."""
         self._tails = [Tail(path) for path in self._paths]
-        records = self._poll()
-        while not any(isinstance(record, Exchange) for record in records):
+        return Analysis(self._first_records(progress), paths=self._paths, **self._options)
+
+    def _first_records(self, progress: Callable[[int, int], None]) -> Iterator[Exchange | Skipped]:
+        has_calls = False
+        while True:
+            for record in self._poll():
+                has_calls = has_calls or isinstance(record, Exchange)
+                progress(0, 0)
+                yield record
+            if has_calls:
+                return
             progress(0, 0)
             time.sleep(POLL_SECONDS)
-            records += self._poll()
-        return Analysis(records, paths=self._paths, **self._options)
 
     def catch_up(self, analysis: Analysis) -> Analysis | None:
         """The analysis with what the log has gained; None if it has gained nothing."""
-        if not (records := self._poll()):
+        records = self._poll()
+        if (first := next(records, None)) is None:
             return None
-        return analysis if analysis.extend(records) else self.load(lambda done, total: None)
+        return analysis if analysis.extend(chain([first], records)) else self.load(lambda done, total: None)
 
-    def _poll(self) -> list[Exchange | Skipped]:
-        return [record for tail in self._tails for record in tail.poll()]
+    def _poll(self) -> Iterator[Exchange | Skipped]:
+        return chain.from_iterable(tail.poll() for tail in self._tails)

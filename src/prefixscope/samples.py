@@ -8,6 +8,7 @@ SAMPLES: dict[str, str] = {
     "demo": "A support agent with a clock on line two of its system text",
     "shuffled-tools": "An on-call assistant whose tools come in another order with each request",
     "healthy": "A coding agent with a static prompt, for 20 turns",
+    "incident": "The support agent before and after a release that adds the time of day",
     "chinese": "A support agent in Chinese, with a clock on line two",
 }
 

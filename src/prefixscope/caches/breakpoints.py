@@ -1,10 +1,14 @@
 """Breakpoint caches: an entry exists only where a request marked one, and is found only from a marker near it."""
 
+from collections import defaultdict
+
 from msgspec import Struct
 
 from prefixscope.caches.call import Call
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import ASSISTANT, DEFAULT_LIFETIME, Marks, Node, Path, Prompt
+
+_TOOL = Kind.TOOL  # looking an enum's member up is slow
 
 
 class Entry(Struct, gc=False):
@@ -68,30 +72,24 @@ def lowest_reach(call: Call, depth: int) -> int:
 
 class BreakpointCache:
     def __init__(self) -> None:
-        self._in_openings: dict[tuple[int, Node], Entry] = {}
+        self._in_openings: dict[int, dict[Node, Entry]] = defaultdict(dict)
         self._opening_depths: list[int] = []
-        self._in_histories: dict[tuple[int, Node | None], dict[Node, Entry]] = {}
+        self._in_histories: dict[tuple[int, Node | None], dict[Node, Entry]] = defaultdict(dict)
 
     def serve(self, call: Call) -> None:
         prompt, route, request = call.prompt, call.route, call.request
+        opening, history, now, scale = prompt.opening, prompt.history, request.time, request.scale
+        rules, scopes = route.rules, route.scopes
         opening_marks, marks = effective_marks(call)
-        opening, history, now = prompt.opening, prompt.history, request.time
-        entries = None
-        hit = None
-        if marks:
-            entries = self._in_histories.get(lane := (route.scopes[2], opening.end))
-            if entries is None:
-                entries = self._in_histories[lane] = {}
-            else:
-                hit = self._find_in_history(call, entries, marks)
+        entries = self._in_histories[scopes[2], opening.end]
+        hit = self._find_in_history(call, entries, marks) if entries else None
         hit = hit or self._find_in_opening(call, opening_marks, marks)
         read = 0
         if hit:
-            read = call.read = min(hit.tokens, call.total)
-            hit.expires = max(hit.expires, now + hit.lifetime)
+            read = call.read = hit.tokens if hit.tokens < call.total else call.total
+            hit.expires = now + hit.lifetime
 
         # Markers inside what was read cost nothing, yet keep their entries alive.
-        rules, scale = route.rules, request.scale
         ready = now + request.first_token if request.first_token and rules.waits_for_reply else now
         written = written_long = read
         before: float = route.lead
@@ -101,19 +99,15 @@ class BreakpointCache:
                 tokens = round((before + node.size) * scale)
                 if tokens < rules.minimum:
                     continue
+                stored = entries if path is history else self._in_openings[scopes[node.block.kind is not _TOOL]]
                 lifetime = route.marker_lifetime(asked) if asked else route.lifetime
-                if entries is not None and path is history:
-                    entry = entries.get(node)
-                    if entry is None or entry.expires < now:
-                        entry = entries[node] = Entry(tokens, ready, now, lifetime)
+                if (entry := stored.get(node)) is None or entry.expires < now:
+                    stored[node] = Entry(tokens, ready, now + lifetime, lifetime)
+                    if path is not history and depth not in self._opening_depths:
+                        self._opening_depths = sorted([*self._opening_depths, depth], reverse=True)
                 else:
-                    entry = self._in_openings.get(key := (route.scopes[node.block.kind is not Kind.TOOL], node))
-                    if entry is None or entry.expires < now:
-                        entry = self._in_openings[key] = Entry(tokens, ready, now, lifetime)
-                        if depth not in self._opening_depths:
-                            self._opening_depths = sorted([*self._opening_depths, depth], reverse=True)
-                entry.expires = now + entry.lifetime
-                if entry is hit:
+                    entry.expires = now + entry.lifetime
+                if entry is hit and hit:
                     written = written_long = read
                 elif tokens > written:
                     written = tokens
@@ -130,9 +124,9 @@ class BreakpointCache:
         for marked, _ in reversed(marks):
             if marked <= best_depth:
                 break
-            for depth in range(marked, max(best_depth, lowest_reach(call, marked) - 1), -1):
-                entry = entries.get(history[depth - 1])
-                if entry and entry.ready <= now <= entry.expires:
+            floor = lowest_reach(call, marked) - 1
+            for depth in range(marked, floor if floor > best_depth else best_depth, -1):
+                if (node := history[depth - 1]) in entries and (entry := entries[node]).ready <= now <= entry.expires:
                     if implicit and depth != marked and not history[depth].block.opens:
                         continue
                     best, best_depth = entry, depth
@@ -144,7 +138,7 @@ class BreakpointCache:
         for depth in self._opening_depths:
             if depth <= len(path):
                 node = path[depth - 1]
-                entry = self._in_openings.get((scopes[node.block.kind is not Kind.TOOL], node))
+                entry = self._in_openings[scopes[node.block.kind is not _TOOL]].get(node)
                 if entry and entry.ready <= now <= entry.expires and reaches(call, depth, opening_marks, marks):
                     return entry
         return None

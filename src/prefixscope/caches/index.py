@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from prefixscope.caches.call import Call
 from prefixscope.prompts.blocks import Store
-from prefixscope.prompts.divergence import shared_size
-from prefixscope.prompts.prompt import Path, extends
+from prefixscope.prompts.divergence import common_blocks, shared_size
+from prefixscope.prompts.prompt import Path
 
 
 class Stored(Struct, eq=False, gc=False):
@@ -19,21 +19,14 @@ class Stored(Struct, eq=False, gc=False):
     units: tuple[int, ...] = ()
 
 
-Match = tuple[Stored, float]
-"""An earlier prompt and the size of the prefix shared with it."""
-
-
 class PrefixIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._keys: list[tuple[Path, Path]] = []
         self._stored: list[Stored] = []
 
-    def __len__(self) -> int:
-        return len(self._keys)
-
-    def add(self, new: Stored, now: float) -> tuple[list[Match], Stored | None]:
-        """Store a prompt. Returns its live neighbours, the closest first, and any that it extends and replaces."""
+    def add(self, new: Stored, now: float) -> tuple[Stored | None, float, Stored | None]:
+        """Store a prompt. Returns the closest live one, the size shared with it, and any that it replaces."""
         keys, stored, prompt = self._keys, self._stored, new.call.prompt
         place = bisect_left(keys, new.key)
         while place < len(keys) and stored[place].expires < now:
@@ -41,26 +34,30 @@ class PrefixIndex:
         while place and stored[place - 1].expires < now:
             place -= 1
             del keys[place], stored[place]
-        matches = []
-        replaced = None
-        for at in (place - 1, place):
-            if 0 <= at < len(keys):
-                other = stored[at].call.prompt
-                matches.append((stored[at], shared_size(self._store, other, prompt)))
-                if other.opening.end is prompt.opening.end and extends(prompt.history, other.history):
-                    replaced = at
-        if len(matches) == 2 and (matches[1][1], matches[1][0].call.request.index) > (
-            matches[0][1],
-            matches[0][0].call.request.index,
-        ):
-            matches.reverse()
+        closest = replaced = None
+        most, shared = -1, 0.0
+        for at in range(max(0, place - 1), min(place + 1, len(keys))):
+            entry = stored[at]
+            other = entry.call.prompt
+            blocks = common_blocks(other, prompt)
+            if other.opening.end is prompt.opening.end and blocks == len(other.opening.path) + len(other.history):
+                replaced = at
+            if blocks > most:
+                closest, most = entry, blocks
+            elif blocks == most and closest:  # only then do the tokens inside the next block decide
+                sizes = [
+                    (shared_size(self._store, e.call.prompt, prompt), e.call.request.index, e) for e in (closest, entry)
+                ]
+                shared, _, closest = max(sizes)
+        if closest and not shared:
+            shared = shared_size(self._store, closest.call.prompt, prompt)
         if replaced is None:
             keys.insert(place, new.key)
             stored.insert(place, new)
-            return matches, None
+            return closest, shared, None
         old = stored[replaced]
         keys[replaced], stored[replaced] = new.key, new
-        return matches, old
+        return closest, shared, old
 
     def shared_with_others(self, entry: Stored) -> int | None:
         """How many of an entry's tokens another entry holds too. None once it has expired."""

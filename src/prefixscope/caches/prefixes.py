@@ -4,7 +4,7 @@ from bisect import bisect_right
 from itertools import takewhile
 
 from prefixscope.caches.call import Call
-from prefixscope.caches.index import Match, PrefixIndex, Stored
+from prefixscope.caches.index import PrefixIndex, Stored
 from prefixscope.caches.rules import Rules
 from prefixscope.prompts.blocks import Kind, Store
 from prefixscope.prompts.divergence import shared_start
@@ -28,13 +28,12 @@ class IntervalCache:
     def serve(self, call: Call) -> None:
         prompt, route, now = call.prompt, call.route, call.request.time
         new = Stored(call, (prompt.opening.path, prompt.history), now + route.lifetime, call.total)
-        matches, replaced = self._index.add(new, now)
-        read = usable(route.rules, self._shared(new, matches, replaced), call.total)
+        read = usable(route.rules, self._shared(new, *self._index.add(new, now)), call.total)
         if read >= route.rules.minimum:
             call.read = read
 
-    def _shared(self, new: Stored, matches: list[Match], replaced: Stored | None) -> int:
-        return self._held(new.call, *matches[0]) if matches else 0
+    def _shared(self, new: Stored, closest: Stored | None, size: float, replaced: Stored | None) -> int:
+        return self._held(new.call, closest, size) if closest else 0
 
     def _held(self, call: Call, entry: Stored, size: float) -> int:
         """How many of the request's tokens an entry holds, given the size of the prefix that their prompts share."""
@@ -68,18 +67,17 @@ class IntervalCache:
 class CheckpointCache(IntervalCache):
     """Serves only whole stored units: an earlier input, its reply, or a prefix that two requests were seen to share."""
 
-    def _shared(self, new: Stored, matches: list[Match], replaced: Stored | None) -> int:
+    def _shared(self, new: Stored, closest: Stored | None, size: float, replaced: Stored | None) -> int:
         call = new.call
-        best, units = 0, {call.place(call.prompt.size)}
-        for entry, size in matches:
-            shared = entry.call.place(size)
-            inside = entry.units[: bisect_right(entry.units, shared + 1)]
-            held = self._held(call, entry, size)
-            best = max(best, held if held > shared else inside[-1] if inside else 0)
-            units.update(inside, (shared,))
-            entry.units = tuple(sorted({*entry.units, shared}))
-        new.units = tuple(sorted(units))
-        return best
+        new.units = (call.place(call.prompt.size),)
+        if closest is None:
+            return 0
+        shared, held = closest.call.place(size), self._held(call, closest, size)
+        inside = closest.units[: bisect_right(closest.units, shared + 1)]
+        if inside[-1:] != (shared,):
+            closest.units = tuple(sorted((*closest.units, shared)))
+        new.units = tuple(sorted({*inside, shared, *new.units}))
+        return held if held > shared else inside[-1] if inside else 0
 
 
 class CapacityCache(IntervalCache):
@@ -90,17 +88,17 @@ class CapacityCache(IntervalCache):
         self._by_age: dict[Stored, None] = {}
         self._tokens = 0
 
-    def _shared(self, new: Stored, matches: list[Match], replaced: Stored | None) -> int:
+    def _shared(self, new: Stored, closest: Stored | None, size: float, replaced: Stored | None) -> int:
         call, rules = new.call, new.call.route.rules
-        shared = max((self._held(call, *match) for match in matches), default=0)
+        shared = super()._shared(new, closest, size, replaced)
         if not (rules.capacity or rules.slots):
             return shared
         if replaced:
             del self._by_age[replaced]
-        elif rules.slots and matches and shared > _SLOT_SIMILARITY * call.total:
-            self._drop(matches[0][0], matches[0][0].kept)  # a similar prompt's slot is overwritten
+        elif rules.slots and closest and shared > _SLOT_SIMILARITY * call.total:
+            self._drop(closest, closest.kept)  # a similar prompt's slot is overwritten
         self._by_age[new] = None
-        self._tokens += call.total - max((min(e.kept, e.call.place(size)) for e, size in matches), default=0)
+        self._tokens += call.total - (min(closest.kept, closest.call.place(size)) if closest else 0)
         self._tokens -= replaced.call.route.closing if replaced and replaced.kept == replaced.call.total else 0
         while rules.slots and len(self._by_age) > rules.slots:
             oldest = next(iter(self._by_age))

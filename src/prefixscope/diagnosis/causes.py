@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from prefixscope.prompts.inert import inert_line
+
 
 class Cause(StrEnum):
     VOLATILE_VALUE = "volatile_value"
@@ -51,3 +53,7 @@ class Blame(Struct, gc=False):
     """A compaction, which gives up the cache on purpose."""
     tokens: int = 0
     cost: float | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.cause} in {inert_line(self.section)}" if self.section else self.cause.value

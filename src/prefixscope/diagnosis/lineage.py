@@ -46,8 +46,8 @@ class Lineage:
     def add(self, call: Call) -> Link:
         index, prompt, session_id = len(self.links), call.prompt, call.request.session_id
         history, opening = prompt.history, prompt.opening
-        matches, _ = self._index.add(Stored(call, (opening.path, history), math.inf, 0), 0)
-        longest, shared = (matches[0][0].call.request.index, matches[0][1]) if matches else (None, 0.0)
+        closest, shared, _ = self._index.add(Stored(call, (opening.path, history), math.inf, 0), 0)
+        longest = closest.call.request.index if closest else None
         # A session's first request may go on from another's: some logs give every call an id of its own.
         scope = session_id if session_id in self._in_session else None
         compared = self._previous_turn(call, scope)

@@ -136,7 +136,7 @@ def has_usage(response: Json | None) -> bool:
 def settle(exchange: Exchange, status: Any = None, headers: Any = None) -> Item:
     """Complete an exchange from its request headers, or say why it is left out."""
     if reason := failure(status, exchange.response):
-        return Skipped(exchange.origin, reason)
+        return Skipped(exchange.origin, reason, harmless=True)
     if exchange.body and not _CLIENT_OPTIONS.isdisjoint(exchange.body):
         exchange.body = without(exchange.body, _CLIENT_OPTIONS)
     if headers:

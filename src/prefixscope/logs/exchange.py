@@ -54,3 +54,5 @@ class Skipped(msgspec.Struct, frozen=True):
 
     origin: str
     reason: str
+    harmless: bool = False
+    """It was never billed, or is counted elsewhere, so no figure lacks it."""

@@ -1,6 +1,7 @@
 """A log that is still being written."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from prefixscope.errors import InputError
@@ -19,9 +20,11 @@ class Tail:
         self._counted: set[str] = set()
         self._restart(inode=None)
 
-    def poll(self) -> list[Exchange | Skipped]:
+    def poll(self) -> Iterator[Exchange | Skipped]:
         """What was appended since the last poll. A file that was replaced or emptied is read from its start."""
-        items: list[Exchange | Skipped] = []
+        return count_once(self._appended(), self._counted)
+
+    def _appended(self) -> Iterator[Exchange | Skipped]:
         try:
             with self._path.open("rb") as file:
                 status = os.fstat(file.fileno())
@@ -32,12 +35,12 @@ class Tail:
                     if self._position == 0:
                         self._check_opening(chunk)
                     self._position += len(chunk)
-                    items += self._log.feed(chunk)
+                    yield from self._log.feed(chunk)
         except FileNotFoundError:
-            return []
+            return
         except OSError as error:
             raise InputError(f"{self._path}: {describe(error)}") from None
-        return list(count_once([*items, *self._log.flush()], self._counted))
+        yield from self._log.flush()
 
     def _restart(self, inode: int | None) -> None:
         self._inode = inode

@@ -110,7 +110,7 @@ def count_once(items: Iterable[Item], counted: set[str]) -> Iterator[Item]:
     for item in items:
         if isinstance(item, Exchange) and item.call_id is not None:
             if item.call_id in counted:
-                yield Skipped(item.origin, DUPLICATE)
+                yield Skipped(item.origin, DUPLICATE, harmless=True)
                 continue
             counted.add(item.call_id)
         yield item

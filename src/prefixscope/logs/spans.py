@@ -30,7 +30,7 @@ class Nesting:
 
     def settle(self, exchange: Exchange, span: str | None, parent: str | None) -> Item:
         if span in self._parents or (exchange.usage and self._counted.get(parent) == exchange.usage):
-            return Skipped(exchange.origin, _SAME_CALL)
+            return Skipped(exchange.origin, _SAME_CALL, harmless=True)
         if exchange.body is None and exchange.usage is None:
             return Skipped(exchange.origin, "the span has neither a prompt nor token counts")
         if span:

@@ -21,21 +21,21 @@ class Parting(Struct, gc=False):
     """Of its first character in that block's text."""
 
 
-def find_parting(store: Store, before: Prompt, after: Prompt) -> Parting:
+def common_blocks(before: Prompt, after: Prompt) -> int:
     old, new = before.opening, after.opening
     if old.end is new.end:
-        depth = common_depth(before.history, after.history)
-        size, index = size_of(new.path) + size_of(after.history, depth), len(new.path) + depth
-        if depth == len(before.history) or depth == len(after.history):
-            return Parting(size, index)
-        first, second = before.history[depth].block, after.history[depth].block
+        return len(new.path) + common_depth(before.history, after.history)
+    return common_depth(old.path, new.path)
+
+
+def find_parting(store: Store, before: Prompt, after: Prompt) -> Parting:
+    index, opening = common_blocks(before, after), after.opening.path
+    if (depth := index - len(opening)) > 0:
+        size = (opening[-1].size if opening else 0) + after.history[depth - 1].size
     else:
-        index = common_depth(old.path, new.path)
-        size = size_of(new.path, index)
-        if (index == len(old.path) and not before.history) or (index == len(new.path) and not after.history):
-            return Parting(size, index)
-        first = old.blocks[index] if index < len(old.path) else before.history[0].block
-        second = new.blocks[index] if index < len(new.path) else after.history[0].block
+        size = size_of(opening, index)
+    if (first := before.block_at(index)) is None or (second := after.block_at(index)) is None:
+        return Parting(size, index)
     shared, offset = shared_start(store, first, second)
     return Parting(size + shared, index, offset)
 

@@ -116,10 +116,7 @@ class Sectioner:
                 done, name = group.start, ""
                 for first, last, value in [*values, (group.end, group.end, "")]:
                     if done < first and spans and not "".join(parts[done:first]).strip():
-                        # Blank lines stay behind, with the nearest text that is not a value.
-                        spans.append(
-                            _Span(name or next((s.name for s in spans if s.name not in MAY_VARY), ""), done, first)
-                        )
+                        spans.append(_Span("", done, first))
                     elif done < first:
                         if not name or (name == PERSONA and not group.titled):
                             name = unique("instructions" if name else group.name)
@@ -130,8 +127,11 @@ class Sectioner:
                     elif value:
                         spans.append(_Span(value, first, last))
                     done = last
-            for span in spans:
-                span.name = span.name or "instructions"
+            for at, span in enumerate(spans):
+                # Blank lines stay behind when a value moves, with the nearest text that is not one.
+                near = (other.name for other in (*spans[at:], *spans[at::-1]) if other.name) if not span.name else ()
+                steady = (name for name in near if name not in MAY_VARY and name not in self.varying)
+                span.name = span.name or next(steady, "instructions")
                 self.names.setdefault(span.name, False)
                 if not any(isinstance(part, Slot) for part in skeleton[span.start : span.end]):
                     span.piece = self._store.piece("".join(parts[span.start : span.end]), span.name)

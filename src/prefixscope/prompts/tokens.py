@@ -5,7 +5,7 @@ import gzip
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from typing import TYPE_CHECKING
 
@@ -74,10 +74,18 @@ class Tokenizer(ABC):
         return None
 
     def count(self, text: str) -> int:
-        return len(self.encode(text))
+        if len(text) <= WINDOW:
+            return len(self.encode(text))
+        return sum([_count_window(self, window) for window in windows(text)])
 
     def count_all(self, texts: list[str]) -> list[int]:
         return [self.count(text) for text in texts]
+
+
+@lru_cache(2_048)
+def _count_window(tokenizer: Tokenizer, window: str) -> int:
+    """Versions of a long text share most of their windows."""
+    return len(tokenizer.encode(window))
 
 
 class O200k(Tokenizer):

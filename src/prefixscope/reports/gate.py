@@ -1,7 +1,6 @@
 """The gate for CI: is this log's use of the cache acceptable?"""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,9 @@ from prefixscope.reports.figures import UNKNOWN, counted, money, percent
 from prefixscope.reports.gate_baseline import Change, changes_against
 from prefixscope.reports.gate_policy import ANY_SECTION, Policy, load_policy
 from prefixscope.reports.notices import notices
-from prefixscope.reports.text import command_for, finding_name, log_name, title, waste
+from prefixscope.reports.text import command_for, log_name, title, waste
 from prefixscope.reports.trends import source_of
 
-_NO_CALL_LOST = re.compile("the call failed|the call got no|a request with no response|already counted|same call"
-                           "|copied into this fork|own response cache")  # fmt: skip
-"""Records that are skipped because they were never billed, or are counted elsewhere."""
 _MOST_SHOWN = 10
 
 
@@ -93,7 +89,7 @@ def _coverage(analysis: Analysis, policy: Policy, baseline: Analysis | None) -> 
         advice = "Record at least two turns of a conversation, or two that share an opening."
         yield Result("FAIL", f"Nothing to judge: {why}.", [advice] * cached)
     for log in filter(None, (analysis, baseline)):
-        lost = [record for record in log.log.skipped if not _NO_CALL_LOST.search(record.reason)]
+        lost = [record for record in log.log.skipped if not record.harmless]
         if lost:
             text = f"{counted(len(lost), 'record')} of {log_name(log)} could not be read, and may hide a break."
             details = [inert_line(f"{record.origin}: {record.reason}") for record in lost[:3]]
@@ -117,7 +113,7 @@ def _hit_rate(analysis: Analysis, policy: Policy) -> Iterator[Result]:
 def _breaks(analysis: Analysis, policy: Policy) -> Iterator[Result]:
     refused = 0
     for finding in analysis.findings:
-        name = f"{finding_name(finding)} · {counted(len(finding.numbers), 'request')}"
+        name = f"{finding.blame.name} · {counted(len(finding.numbers), 'request')}"
         if finding.expected:
             yield Result("ok", f"{name} · a compaction, which is expected")
         elif entry := next((entry for entry in policy.allow if entry.covers(finding.cause, finding.section)), None):

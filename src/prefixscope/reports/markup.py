@@ -6,11 +6,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from prefixscope.prompts.inert import inert, inert_line
 
 # Beside Markdown's own marks: what wikis turn into links, mentions, maths or emoji.
-_SPECIAL = re.compile(r"[\\`*\[\]<>|~&#@$!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]", re.I)
+_SPECIAL = re.compile(
+    r"[\\`*\[\]<>|~&@!]|\$(?![\d,.]+\b)|(?<![^\W_])_|_(?![^\W_])|:(?=[^\s\d])"
+    r"|(?<=/)/|(?<=www)\.|^[-+=#]|(?<=^\d)[.)]",
+    re.I,
+)
 
 
 def escaped(line: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", inert_line(line))
+    return _SPECIAL.sub(r"\\\g<0>", inert_line(line).strip())
 
 
 def _ticks(text: str, least: int) -> str:
@@ -23,9 +27,9 @@ def code(line: str) -> str:
     return f"{ticks}{space}{line}{space}{ticks}"
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     ticks = _ticks(text, 3)
-    return f"{ticks}text\n{inert(text)}\n{ticks}"
+    return f"{ticks}{language}\n{inert(text)}\n{ticks}"
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> Iterator[str]:

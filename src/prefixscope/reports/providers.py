@@ -12,7 +12,7 @@ from prefixscope.diagnosis.advice import what_happened
 from prefixscope.diagnosis.causes import Cause
 from prefixscope.diagnosis.findings import Finding, Findings
 from prefixscope.diagnosis.obstacles import duration
-from prefixscope.prompts.inert import inert_line
+from prefixscope.prompts.inert import brief
 from prefixscope.reports.figures import counted, money, percent
 from prefixscope.reports.trend_words import short
 from prefixscope.whatif.plan import Plan
@@ -111,7 +111,7 @@ def providers(analysis: Analysis) -> list[Provider]:
     sent, tokenizer = analysis.log.routes, analysis.log.store.tokenizer
     book, models = sent.rulebook, analysis.tokens_by_model
     main = models.most_common(1)[0][0]
-    logged = inert_line(main or "no model")[:48] + f" +{len(models) - 1}" * (len(models) > 1)
+    logged = brief(main or "no model", 48) + f" +{len(models) - 1}" * (len(models) > 1)
     rules = next(call.route.rules for call in analysis.as_sent.calls if call.prompt.setup.model == main)
     own = " + ".join(analysis.rule_names)
     providers = [Provider(own, logged, True, rules, _Unreported(book, tokenizer, sent.forced))]
@@ -119,7 +119,8 @@ def providers(analysis: Analysis) -> list[Provider]:
         if name != own:
             example = book.rules("", "", name).example
             routes = _Unreported(book, tokenizer, name, example)
-            providers.append(Provider(name, example or logged, False, book.rules(example or main, "", name), routes))
+            rules = book.rules(example or main, "", name)
+            providers.append(Provider(name, example or (logged if rules.hosted else "your own"), False, rules, routes))
     return providers
 
 

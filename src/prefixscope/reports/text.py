@@ -85,10 +85,6 @@ def read_volume(text: str) -> int:
     return volume
 
 
-def finding_name(finding: Finding) -> str:
-    return finding.cause + f" in {inert_line(finding.section or '')}" * bool(finding.section)
-
-
 def command_for(analysis: Analysis, plan: Plan | Sequence[str]) -> str:
     """The `simulate` command for a plan, or for a fix's arguments, ready for a POSIX shell."""
     edits = [word for item in plan for word in ([item] if isinstance(item, str) else arguments_of((item,)))]
@@ -144,7 +140,7 @@ def _finding_lines(analysis: Analysis, rank: int, finding: Finding) -> Iterator[
         f"{counted(len(finding.numbers), 'request')} · {analysis.about}{finding.wasted_tokens:,} tokens · "
         f"{waste(analysis, finding.wasted_tokens, finding.wasted_cost)}"
     )
-    yield f"{rank}. {finding_name(finding)}{' (expected)' * finding.expected} · {figures}"
+    yield f"{rank}. {finding.blame.name}{' (expected)' * finding.expected} · {figures}"
     against = f" against #{worst.compared.request.number}" if worst.compared else ""
     yield _wrapped(f"In #{worst.call.request.number}{against}, {what_happened(blame)}.", "   ")
     for sign, text in zip("-+", evidence(blame.before, blame.after), strict=True):
@@ -175,8 +171,7 @@ def diff_lines(analysis: Analysis, verdict: Verdict) -> Iterator[str]:
             yield f"  {sign} {text or '(nothing)'}"
         yield ""
     for blame in verdict.blames if verdict.is_break else ():
-        where = f" in {inert_line(blame.section)}" if blame.section else ""
-        yield f"{blame.cause}{where}: {about}{blame.tokens:,} tokens, {waste(analysis, blame.tokens, blame.cost)}"
+        yield f"{blame.name}: {about}{blame.tokens:,} tokens, {waste(analysis, blame.tokens, blame.cost)}"
     yield _wrapped(sentence(verdict))
 
 

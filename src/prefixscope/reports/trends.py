@@ -60,7 +60,7 @@ class Drop(Struct):
         """Safe to show."""
         if self.blame is None:
             return "new content"
-        return self.blame.cause + f" in {inert_line(self.blame.section or '')}" * bool(self.blame.section)
+        return self.blame.name
 
     @property
     def expected(self) -> bool:

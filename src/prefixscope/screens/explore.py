@@ -40,7 +40,7 @@ class ExploreView(View):
         RequestList { height: 100%; }
         SectionList { height: 1fr; }
         #plan {
-            height: auto; max-height: 40%; padding: 0 1;
+            height: 3; max-height: 40%; padding: 0 1;
             border: round $border-blurred; border-title-color: $foreground;
         }
         #middle { width: 1fr; border: round $border-blurred; &:focus-within { border: round $primary; } }
@@ -122,7 +122,9 @@ class ExploreView(View):
         self.analysis, self.simulation = analysis, simulation
         self.index = min(self.index, len(simulation.calls) - 1)
         self.requests.show(analysis, simulation)
-        self.query_one("#plan").display = bool(simulation.plan)
+        # The box keeps its size through a drag where it can, since a new layout redraws the whole screen.
+        lines = len(simulation.plan) + (not all(edit.keeps_information for edit in simulation.plan))
+        self.query_one("#plan").styles.height = 2 + max(1, lines)
         self._draw_request()
 
     def show_steps(self, steps: Sequence[Step]) -> None:

@@ -48,7 +48,7 @@ class FindingList(RowList):
         style = paint.muted if finding.expected else paint.states[2]
         cost = words.waste(self.analysis, finding.wasted_tokens, finding.wasted_cost)
         figures = f"{counted(len(finding.numbers), 'request'):>15} {finding.wasted_tokens:>13,} tokens"
-        name = fitted(words.finding_name(finding) + " (expected)" * finding.expected, min(44, width - 51))
+        name = fitted(finding.blame.name + " (expected)" * finding.expected, min(44, width - 51))
         line = Text.assemble(
             ("▸" if row == self.cursor else " ", paint.accent), name, (figures, paint.muted), (f"{cost:>11}  ", style)
         )

@@ -44,6 +44,11 @@ _KEYS = {
         ("v", "set the daily volume"),
         ("c  Ctrl+S", "copy as a command; save as a file"),
     ),
+    "Findings, Trends and Providers": (
+        ("Enter  a", "go to the request; apply a finding's fix"),
+        ("← →  w", "move along a chart; open the largest step in cost"),
+        ("o  s  m", "group the series; switch the source; next chart"),
+    ),
     "Everywhere": (
         ("1 2 3 4", "Explore, Findings, Trends, Providers"),
         ("Tab", "next panel; brings out a hidden one"),

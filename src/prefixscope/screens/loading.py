@@ -10,20 +10,16 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import Screen
 from textual.widgets import ProgressBar, Static
-from textual.worker import get_current_worker
 
 from prefixscope.errors import InputError
 from prefixscope.prompts.inert import inert_line
+from prefixscope.screens.background import Abandoned, keep_going
 
 if TYPE_CHECKING:
     from prefixscope.analysis import Analysis
 
 Load: TypeAlias = Callable[[Callable[[int, int], None]], "Analysis"]
 """Makes an analysis, and calls its argument with the bytes read and their total."""
-
-
-class _Cancelled(Exception):
-    pass
 
 
 class LoadingScreen(Screen["Analysis | InputError | None"]):
@@ -64,18 +60,15 @@ class LoadingScreen(Screen["Analysis | InputError | None"]):
 
     @work(thread=True)
     def _read(self) -> None:
-        worker = get_current_worker()
-
         def progress(done: int, total: int) -> None:
-            if worker.is_cancelled:
-                raise _Cancelled
+            keep_going()
             self._progress = (done, total)
 
         try:
             self.call_later(self.action_finish, self._load(progress))
         except InputError as error:
             self.call_later(self.action_finish, error)
-        except _Cancelled:
+        except Abandoned:
             pass
 
     def action_finish(self, result: "Analysis | InputError | None" = None) -> None:

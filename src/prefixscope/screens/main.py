@@ -13,7 +13,6 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import ContentSwitcher, Footer
-from textual.worker import get_current_worker
 
 from prefixscope.analysis import Analysis
 from prefixscope.output import write_output
@@ -21,6 +20,7 @@ from prefixscope.prompts.inert import inert_line
 from prefixscope.reports import text as words
 from prefixscope.reports.figures import DEFAULT_DAILY_REQUESTS, counted
 from prefixscope.reports.notices import skipped_lines
+from prefixscope.screens.background import Abandoned, keep_going
 from prefixscope.screens.dialogs import Ask
 from prefixscope.screens.edits import EditMenu
 from prefixscope.screens.explore import ExploreView
@@ -34,10 +34,6 @@ from prefixscope.widgets.paint import Paint
 from prefixscope.widgets.rows import fitted
 
 VIEWS = ("explore", "findings", "trends", "providers")
-
-
-class _Superseded(Exception):
-    pass
 
 
 class MainScreen(Screen[None]):
@@ -105,6 +101,7 @@ class MainScreen(Screen[None]):
         self.app.theme_changed_signal.subscribe(self, lambda _: self._repaint())
         self._draw()
         self._draw_tabs()
+        self.explorer.show_steps([])
         self.call_after_refresh(self.explorer.enter)
         if self._first_plan:
             self.planner.change(self._first_plan)
@@ -124,7 +121,11 @@ class MainScreen(Screen[None]):
 
     def on_simulated(self, event: Simulated) -> None:
         self.simulation = event.simulation
-        with self.app.batch_update():
+        self._draw_figures()
+        self.call_after_refresh(self._draw_views, event)  # the figures do not wait for the panes
+
+    def _draw_views(self, event: Simulated) -> None:
+        if event.simulation is self.simulation:
             self._draw()
             self.explorer.show_steps(event.steps)
 
@@ -135,14 +136,17 @@ class MainScreen(Screen[None]):
         await self.action_view(VIEWS[0])
         self.explorer.select(event.index)
 
-    def _draw(self) -> None:
+    def _draw_figures(self) -> None:
         analysis, simulation, daily = self.analysis, self.simulation, self.daily
+        figures = self.query_one("#figures", Drawn)
+        figures.draw(lambda paint, width: labels.figures(analysis, simulation, daily, paint, width))
+
+    def _draw(self) -> None:
+        analysis = self.analysis
+        self._draw_figures()
         self.query_one("#title", Drawn).draw(lambda paint, width: _title(analysis, paint, width))
-        self.query_one("#figures", Drawn).draw(
-            lambda paint, width: labels.figures(analysis, simulation, daily, paint, width)
-        )
         for view in dict.fromkeys((self.explorer, self._view)):
-            view.show(analysis, simulation)
+            view.show(analysis, self.simulation)
 
     def _draw_tabs(self) -> None:
         for number, name in enumerate(VIEWS, 1):
@@ -191,15 +195,9 @@ class MainScreen(Screen[None]):
 
     @work(thread=True, exclusive=True, group="best")
     def action_best(self) -> None:
-        worker = get_current_worker()
-
-        def keep_going() -> None:
-            if worker.is_cancelled:
-                raise _Superseded
-
         if len(self.analysis.verdicts) > 1_000:
             self.tell("Searching for the best plan…")
-        with suppress(_Superseded):
+        with suppress(Abandoned):
             plan = self.analysis.best_plan(keep_going)
             self.post_message(ChangePlan(plan))
             found = f"Best plan: {counted(len(plan), 'step')}." if plan else "No layout of these prompts is cheaper."

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Mapping
 from datetime import datetime
-from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,7 +12,7 @@ from msgspec import Raw
 
 from prefixscope.dialects.wire import parse
 from prefixscope.errors import InputError
-from prefixscope.prompts.tokens import Tokenizer, windows
+from prefixscope.prompts.tokens import Tokenizer
 
 _FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _SYSTEM, _QUESTION, _ANSWER, _FOLLOW_UP = "SYSTEMTEXT", "QUESTIONTEXT", "ANSWERTEXT", "FOLLOWUPTEXT"
@@ -52,7 +51,6 @@ class TemplateTokenizer(Tokenizer):
             self._probe()
         except Exception as error:  # tokenizers raises plain Exception, and a template can raise anything
             raise InputError(f"{name}: no usable tokenizer and chat template: {error}") from None
-        self._count_window = lru_cache(50_000)(self.count)
 
     def encode(self, text: str) -> list[int]:
         whole = text.encode("utf-8", "replace").decode()  # without lone surrogates
@@ -84,7 +82,7 @@ class TemplateTokenizer(Tokenizer):
             text = self._render(messages, parse(body["tools"]) if "tools" in body else None)
         except Exception:  # the template refuses these messages; the estimate from frames stands
             return None
-        return sum(map(self._count_window, windows(text)))
+        return self.count(text)
 
     def _render(self, messages: list[Any], tools: Any = None) -> str:
         return self._template.render(messages=messages, tools=tools, add_generation_prompt=True)

@@ -58,9 +58,18 @@ class Move(Edit, frozen=True):
         if in_history:
             prompts, context = _take_from_histories(bench, prompts, self.sections)
 
+        # Openings that differ only in their tools share one answer.
+        @cache
+        def moved_text(entries: tuple[tuple[Block, int | None], ...], more: Cargo) -> tuple[Entries | None, Cargo]:
+            return self._move_in(bench, list(entries), more)
+
+        with_tools = TOOLS in self.sections or self.target == TOOLS
+
         @cache
         def moved(opening: Opening, more: Cargo) -> tuple[Opening, Cargo]:
-            return self._move_in(bench, opening, more)
+            start = 0 if with_tools else opening.tool_count
+            entries, cargo = moved_text(tuple(layout.entries_of(opening, start)), more)
+            return opening if entries is None else layout.rebuilt(bench.tree, opening, start, entries), cargo
 
         results = list(map(moved, [prompt.opening for prompt in prompts], context))
         prompts = [
@@ -72,31 +81,29 @@ class Move(Edit, frozen=True):
             return prompts
         return send_with_turn(bench, prompts, [cargo for _, cargo in results], piecemeal=in_history)
 
-    def _move_in(self, bench: Bench, opening: Opening, context: Cargo) -> tuple[Opening, Cargo]:
-        """The edited opening, and what leaves it for the newest turn."""
-        store = bench.tree.store
-        start = 0 if TOOLS in self.sections or self.target == TOOLS else opening.tool_count
-        before = layout.entries_of(opening, start)
-        entries, taken = layout.take(store, before, self.sections)
-        pieces = (*taken, *context)
-        if not pieces:
-            return opening, ()
-        if self.place == TURN:
-            return layout.rebuilt(bench.tree, opening, start, entries), pieces
-        spot = layout.find(entries, self.target) if self.target else None
-        if self.target and spot is None and not context:
-            return opening, ()
-        if TOOLS in self.sections:
-            tools = [entry for entry in before if entry[0].kind is Kind.TOOL]
+    def _move_in(self, bench: Bench, before: Entries, context: Cargo) -> tuple[Entries | None, Cargo]:
+        """The edited entries, or None if they stay as they are, and what leaves them for the newest turn."""
+        store, target = bench.tree.store, self.target
+        if TOOLS in self.sections and self.place != TURN:
             entries = [entry for entry in before if entry[0].kind is not Kind.TOOL]
-            spot = layout.find(entries, self.target) if self.target else None
+            if (spot := layout.find(entries, target) if target else None) is None and target:
+                return None, ()
             at = layout.cut(store, entries, *spot) if spot else 0 if self.place == START else len(entries)
-            entries[at:at] = tools
-        elif spot := spot or (layout.text_start(entries) if self.place == START else None):
+            entries[at:at] = [entry for entry in before if entry[0].kind is Kind.TOOL]
+            return entries, ()
+        entries, taken = layout.take(store, before, self.sections)
+        if not (pieces := (*taken, *context)):
+            return None, ()
+        if self.place == TURN:
+            return entries, pieces
+        spot = layout.find(entries, target) if target else layout.text_start(entries) if self.place == START else None
+        if spot:
             layout.put(store, entries, pieces, *spot)
+        elif target and not context:
+            return None, ()
         else:
             self._put_last(bench, entries, pieces, next((life for _, life in before[::-1] if life is not None), None))
-        return layout.rebuilt(bench.tree, opening, start, entries), ()
+        return entries, ()
 
     def _put_last(self, bench: Bench, entries: Entries, pieces: Cargo, marker: int | None) -> None:
         store = bench.tree.store

@@ -69,6 +69,7 @@ def native_line(exchange: Exchange) -> bytes:
         "url": exchange.url,
         "ttft_ms": exchange.ttft_ms,
         "duration_ms": exchange.duration_ms,
+        "headers": {"anthropic-beta": exchange.betas} if exchange.betas else None,
     }
     tail = {"response": exchange.response} if exchange.response else {}
     body = b",".join(dump(key) + b":" + bytes(value) for key, value in (exchange.body or {}).items())
@@ -253,8 +254,8 @@ class _Writer:
         return self._log.store.opening_a_message(block, not block.opens)
 
     def _write_setup(self, body: Body, dialect: Dialect, sent: Prompt, prompt: Prompt) -> None:
-        if "model" in body and prompt.setup.model != sent.setup.model:
-            body["model"] = Raw(dump(prompt.setup.model))
+        for key in {"model", "modelId"} & body.keys() if prompt.setup.model != sent.setup.model else ():
+            body[key] = Raw(dump(prompt.setup.model))
         wanted = chosen_parameters(prompt.setup)
         retention = dict(wanted).get("retention")
         others = tuple(pair for pair in wanted if pair[0] != "retention")

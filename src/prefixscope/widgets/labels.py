@@ -133,4 +133,4 @@ def plan_steps(simulation: Simulation, steps: Sequence[Step], paint: Paint, widt
         lines.append(Text.assemble((fitted(name, width - len(figure) - 1), paint.plain), " ", (figure, style)))
     if not all(edit.keeps_information for edit in simulation.plan):
         lines.append(Text(fitted("* changes what the model sees", width), paint.muted))
-    return Text("\n").join(lines)
+    return Text("\n").join(lines or [Text(fitted("b finds the best", width), paint.muted)])

@@ -1,17 +1,20 @@
 """Two prompts side by side. They scroll as one, and only the rows in sight are tokenised and wrapped."""
 
 from collections.abc import Callable
+from itertools import chain, repeat
 from typing import ClassVar
 
 from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from prefixscope.diagnosis.side_by_side import SideBySide
 from prefixscope.widgets.folds import Fold, Folds, Item, Line
 from prefixscope.widgets.paint import paint_of
+from prefixscope.widgets.rows import filled
 from prefixscope.widgets.token_rows import Row, TokenRows
 
 
@@ -48,7 +51,8 @@ class Panes(Widget, can_focus=True):
         self._anchor: tuple[int, int, bool] | None = None
         """A place to bring into sight at the next drawing."""
         self._in_sight: list[tuple[Item, Row]] | None = None
-        self._moved = False
+        self._strips: list[Strip] = []
+        self._moved = self.auto_links = False
 
     def show(self, sides: SideBySide) -> None:
         self._folds = Folds(sides)
@@ -127,19 +131,22 @@ class Panes(Widget, can_focus=True):
             self._top = self._shift(self._top, -spare)
         return self._in_sight or []
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        (width, height), faint, style = self.size, paint_of(self).faint, self.rich_style
+        visible, blank = self._visible(), Segment(" " * pane_width(width))
+        count, shown = max(1, len(self._items)), len({item for item, _ in visible[:height]})
+        scrolls = self._top != (0, 0) or len(visible) > height or shown < len(self._items)
+        first = self._top[0] * height // count
+        thumb = range(first, first + 1 + shown * height // count) if scrolls else ()
+        rows = chain((row for _, row in visible), repeat([blank, Segment("│", faint), blank]))
+        self._strips = [
+            filled([*row, Segment(" " * (width % 2) + ("▐" if y in thumb else " "), faint)], width, style)
+            for y, row in zip(range(height), rows, strict=False)
+        ]
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        visible, paint, blank = self._visible(), paint_of(self), Segment(" " * pane_width(self.size.width))
-        row = visible[y][1] if y < len(visible) else [blank, Segment("│", paint.faint), blank]
-        count, shown, height = (
-            len(self._items),
-            len({item for item, _ in visible[: self.size.height]}),
-            self.size.height,
-        )
-        first = self._top[0] * height // max(1, count)
-        scrolls = self._top != (0, 0) or len(visible) > height or shown < count
-        thumb = scrolls and first <= y <= first + shown * height // max(1, count)
-        strip = Strip([*row, Segment(" " * (self.size.width % 2) + ("▐" if thumb else " "), paint.faint)])
-        return strip.apply_style(self.rich_style).adjust_cell_length(self.size.width, self.rich_style)
+        return self._strips[y]
 
     def action_scroll(self, by: int) -> None:
         if self._items:

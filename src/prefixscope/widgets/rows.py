@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
@@ -21,6 +22,11 @@ def fitted(text: str, width: int) -> str:
         if cell_len(text) <= width
         else set_cell_size(text, max(0, width - 1)) + "…" * bool(width)
     )
+
+
+def filled(segments: list[Segment], width: int, style: Style) -> Strip:
+    """A row of exactly that width, on that background."""
+    return Strip(Segment.apply_style(Segment.adjust_line_length(segments, width), style), width)
 
 
 class RowList(ScrollView, can_focus=True, inherit_bindings=False):
@@ -47,6 +53,7 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
 
     cursor = 0
     count = 0
+    _style, _width, _blank = Style.null(), 0, Strip.blank(0)
 
     def draw(self, row: int, width: int) -> Text:
         raise NotImplementedError
@@ -57,7 +64,7 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
     def set_count(self, count: int) -> None:
         self.count = count
         self.cursor = max(0, min(self.cursor, count - 1))
-        self.virtual_size = Size(1, count)
+        self.virtual_size, self.auto_links = Size(1, count), False
         self.refresh()
 
     def put_cursor(self, row: int, centre: bool = False) -> None:
@@ -79,10 +86,13 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
         paint = paint_of(self)
         return Style.null() if row != self.cursor else paint.cursor if self.has_focus else paint.blurred_cursor
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._style, self._width = self.rich_style, self.scrollable_content_region.width  # both are slow to work out
+        self._blank = Strip.blank(self._width, self._style)
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        row, width = y + self.scroll_offset.y, self.scrollable_content_region.width
-        if row >= self.count:
-            return Strip.blank(width, self.rich_style)
-        style = self.rich_style + self.row_style(row)
-        segments = Text.assemble(self.draw(row, width)).render(self.app.console)  # so that its own style applies
-        return Strip(segments).apply_style(style).adjust_cell_length(width, style)
+        if (row := y + self.scroll_offset.y) >= self.count:
+            return self._blank
+        segments = Text.assemble(self.draw(row, self._width)).render(self.app.console)  # so that its own style applies
+        return filled(list(segments), self._width, self._style + self.row_style(row))

@@ -12,6 +12,7 @@ from rich.style import Style
 
 from prefixscope.diagnosis.side_by_side import SideBySide, State
 from prefixscope.prompts.inert import brief, inert, inert_line
+from prefixscope.prompts.tokens import Tokenizer
 from prefixscope.reports.figures import GLYPHS
 from prefixscope.widgets.folds import Fold, Heading, Item, Line
 from prefixscope.widgets.paint import Paint
@@ -35,7 +36,7 @@ class TokenRows:
         self._sides = sides
         self._paint = paint
         self._query = re.compile(re.escape(query), re.IGNORECASE) if query else None
-        self._shown = lru_cache(256)(lambda text: inert(mask(text)))
+        self._mask = mask
         colors = paint.colors
 
         def alternating(color: str, strengths: tuple[float, float]) -> tuple[Style, ...]:
@@ -121,13 +122,13 @@ class TokenRows:
         here = here if here and here[0] == line.stretch and sides.marks_divergence else None
         if cell is None or start == end:
             return
-        text, shown = cell.piece.text, self._shown(cell.piece.text)
+        text, shown = cell.piece.text, _shown(cell.piece.text, self._mask)
         gaps = sides.differences(line.stretch) if line.changed and stretch.versions else []
         changed = [(gap.old_start, gap.old_end) if earlier else (gap.start, gap.end) for gap in gaps]
         changed = [(low, high) for low, high in changed if low < end and high > start]
         states = [] if earlier else sides.states(line.stretch)
         matches = [m.span() for m in self._query.finditer(shown, max(0, start - 200), end + 200)] if self._query else []
-        tokens = [text[start:end]] if cell.piece.opaque else _pictures(sides.tokenizer.split(text[start:end]))
+        tokens = [text[start:end]] if cell.piece.opaque else _split(sides.tokenizer, text[start:end])
         at = start
         for number, token in enumerate(tokens):
             stop = at + len(token)
@@ -146,6 +147,16 @@ class TokenRows:
             at = stop
         if here is not None and here[1] == end == len(text):
             yield "[]", self._paint.divergence, None, True
+
+
+@lru_cache(256)
+def _shown(text: str, mask: Callable[[str], str]) -> str:
+    return inert(mask(text))
+
+
+@lru_cache(4_096)
+def _split(tokenizer: Tokenizer, line: str) -> list[str]:
+    return _pictures(tokenizer.split(line))
 
 
 def _is_space(token: str) -> bool:

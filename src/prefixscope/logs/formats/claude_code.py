@@ -82,7 +82,9 @@ class ClaudeCode(Format):
         message, session = record["message"], exchange.session
         if message.get("model") == "<synthetic>":
             return (
-                [Skipped(exchange.origin, "the call failed with an error")] if record.get("isApiErrorMessage") else []
+                [Skipped(exchange.origin, "the call failed with an error", harmless=True)]
+                if record.get("isApiErrorMessage")
+                else []
             )
         message_id = as_name(message.get("id") or record.get("uuid")) or exchange.origin
         call_id = f"{message_id} {record.get('requestId')}"

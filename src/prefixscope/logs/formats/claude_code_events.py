@@ -48,7 +48,7 @@ class ClaudeCodeEvents:
             yield from attempt(self._read_pair if self._has_bodies else _read_counts, attributes, origin)
 
     def unanswered(self) -> list[Item]:
-        return [Skipped(event.origin, UNANSWERED) for event in self._requests.values()]
+        return [Skipped(event.origin, UNANSWERED, harmless=True) for event in self._requests.values()]
 
     def _read_pair(self, response: Json, origin: str) -> list[Item]:
         request = self._requests.pop(as_name(response.get("request_body_id")), _Event({}, origin)).attributes

@@ -63,7 +63,9 @@ class DeepSeekHarness(Format):
         self._next_seq = seq + 1
         calls: list[Item] = []
         if kind == "assistant/message" or (kind == "compaction/summary" and data.get("usage")):
-            calls = [self._call(event, origin) if seq >= self._inherited else Skipped(origin, _INHERITED)]
+            calls = [
+                self._call(event, origin) if seq >= self._inherited else Skipped(origin, _INHERITED, harmless=True)
+            ]
         if kind == "request/header":
             self._set_header(data["header"])
         elif kind in _MESSAGE_EVENTS:

@@ -60,7 +60,7 @@ class Langfuse(Format):
         if usage is None or usage.read is None:
             usage = spans.attribute_usage(attributes) or usage
         if usage is None and row.get("level") == "ERROR":
-            return [Skipped(origin, "the call failed with an error")]
+            return [Skipped(origin, "the call failed with an error", harmless=True)]
         start = to_epoch(row.get("startTime"))
         exchange = Exchange(
             origin=origin,

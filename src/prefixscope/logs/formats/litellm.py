@@ -57,9 +57,9 @@ class LiteLlm(Format):
         if not _MODEL_CALL.search(row.call_type or ""):
             return []
         if row.status == "failure":
-            return [Skipped(origin, "the call failed with an error")]
+            return [Skipped(origin, "the call failed with an error", harmless=True)]
         if str(row.cache_hit).lower() == "true":
-            return [Skipped(origin, "answered from LiteLLM's own response cache, without a call")]
+            return [Skipped(origin, "answered from LiteLLM's own response cache, without a call", harmless=True)]
         start, response = to_epoch(row.start), as_object(row.response)
         exchange = Exchange(
             origin=origin,

@@ -62,7 +62,7 @@ class Otlp(Format):
         fields, attributes = span.fields, span.attributes
         usage = spans.attribute_usage(attributes)
         if usage is None and dig(fields, "status", "code") in _FAILED:
-            return [Skipped(origin, "the call failed with an error")]
+            return [Skipped(origin, "the call failed with an error", harmless=True)]
         start = to_epoch(fields.get("startTimeUnixNano"))
         response = as_object(attributes.get("output.value"))
         host = as_name(attributes.get("server.address"))

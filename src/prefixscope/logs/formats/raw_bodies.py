@@ -78,7 +78,7 @@ class RawBodyIndex(Format):
 
     def finish(self) -> Iterable[Item]:
         requests = sorted(self.path.parent.glob(f"*{REQUEST}")) if self.path else []
-        return [Skipped(str(path), UNANSWERED) for path in requests if path not in self._answered]
+        return [Skipped(str(path), UNANSWERED, harmless=True) for path in requests if path not in self._answered]
 
 
 def read_unindexed(files: Iterable[Path]) -> Iterator[Item]:
@@ -102,7 +102,7 @@ def read_unindexed(files: Iterable[Path]) -> Iterator[Item]:
             waiting.append((path, as_name(value_of(request_body(load(path)) or {}, "model")) or ""))
         except FAULTS as fault:
             yield skip_for(fault, str(path))
-    yield from (Skipped(str(path), UNANSWERED) for path, _ in waiting)
+    yield from (Skipped(str(path), UNANSWERED, harmless=True) for path, _ in waiting)
 
 
 def _modified(path: Path | None) -> float | None:

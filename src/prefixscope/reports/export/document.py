@@ -1,6 +1,5 @@
 """A document's parts, written as Markdown or as one HTML page. All text in them is taken literally."""
 
-import re
 from collections.abc import Callable, Sequence
 from html import escape
 from importlib import resources
@@ -14,6 +13,7 @@ from msgspec.structs import asdict
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.colors import LIGHT, Colors
 from prefixscope.reports.export.svg import Canvas
+from prefixscope.reports.markup import escaped, fenced, table
 
 
 class Heading(Struct):
@@ -49,32 +49,23 @@ class Picture(Struct):
 
 Part: TypeAlias = Heading | Paragraph | Bullets | Table | Code | Picture
 
-# Marks, and what would turn into a link or call a user: an address, `@name`, and a line that starts like a block.
-_MARKDOWN = re.compile(r"[\\`*\[\]|~@]|(?<![^\W_])_|_(?![^\W_])|(?<=/)/|(?<=www)\.|^[-+#=]|\$(?![\d,.]+\b)")
-
-
-def _plain(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", escape(inert_line(text).strip(), quote=False))
-
 
 def markdown(parts: Sequence[Part], file_of: Callable[[Picture], str]) -> str:
     def written(part: Part) -> str:
         match part:
             case Heading(level, text):
-                return f"{'#' * level} {_plain(text)}"
+                return f"{'#' * level} {escaped(text)}"
             case Paragraph(text, strong):
-                return f"**{_plain(text)}**" if strong else _plain(text)
+                return f"**{escaped(text)}**" if strong else escaped(text)
             case Bullets(items):
-                return "\n".join(f"- {_plain(item)}" for item in items)
+                return "\n".join(f"- {escaped(item)}" for item in items)
             case Table(rows):
-                head, *body = (f"| {' | '.join(map(_plain, row))} |" for row in rows)
-                return "\n".join([head, "|---|" + "--:|" * (len(rows[0]) - 1), *body])
+                head, *body = ([escaped(cell) for cell in row] for row in rows)
+                return "\n".join(table(head, body, right=range(1, len(head))))
             case Code(language, lines):
-                text = "\n".join(map(inert_line, lines))
-                fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-                return f"{fence}{language}\n{text}\n{fence}"
+                return fenced("\n".join(map(inert_line, lines)), language)
             case Picture():
-                return f"![{_plain(part.description)}]({quote(file_of(part))})"
+                return f"![{escaped(part.description)}]({quote(file_of(part))})"
 
     return "\n\n".join(map(written, parts)) + "\n"
 

@@ -15,7 +15,7 @@ from prefixscope.reports.export.document import Bullets, Code, Heading, Paragrap
 from prefixscope.reports.export.privacy import HIDDEN
 from prefixscope.reports.export.story import Story, listed, when
 from prefixscope.reports.figures import counted, money, percent
-from prefixscope.reports.text import expense, finding_name, outcome, saving, waste
+from prefixscope.reports.text import expense, outcome, saving, waste
 from prefixscope.reports.trends import largest_step, source_of
 from prefixscope.whatif.search import steps_of
 
@@ -85,7 +85,7 @@ def _request(call: Call) -> str:
 
 
 def _name(story: Story, finding: Finding) -> str:
-    return finding_name(replace(finding, section=finding.section and story.privacy.section(finding.section)))
+    return replace(finding.blame, section=finding.section and story.privacy.section(finding.section)).name
 
 
 def _beginning(story: Story) -> Iterator[Part]:
