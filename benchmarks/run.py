@@ -6,6 +6,7 @@ uv run python -m benchmarks.run [report] [screen] [start] [follow] [shapes] [--f
 import argparse
 import asyncio
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -16,9 +17,7 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from benchmarks import screen, shapes
-from prefixscope.following import Follower
-from tests.terminal import terminal
+from benchmarks import shapes
 
 OURS = [sys.executable, "-m", "prefixscope"]
 PLAIN_PASS = [sys.executable, "-c", "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"]
@@ -90,6 +89,8 @@ def report(folder: Path) -> None:
 
 
 def on_screen(folder: Path) -> None:
+    from benchmarks import screen
+
     for name, sessions in SIZES.items():
         for what, seconds in asyncio.run(screen.drag(agent_log(folder, sessions))).items():
             show(f"{name}: drag step, {what}", seconds)
@@ -100,6 +101,8 @@ def on_screen(folder: Path) -> None:
 
 
 def start(folder: Path) -> None:
+    from tests.terminal import terminal
+
     show("--help", measure([*OURS, "--help"], runs=5)[0])
     times = []
     for _ in range(5):
@@ -111,6 +114,8 @@ def start(folder: Path) -> None:
 
 
 def follow(folder: Path) -> None:
+    from prefixscope.following import Follower
+
     for name, sessions in SIZES.items():
         with agent_log(folder, sessions).open(encoding="utf-8") as lines:
             path = written(folder / "growing.jsonl", islice(lines, sessions * 50 - 40))
@@ -155,7 +160,10 @@ def main() -> None:
         folder = arguments.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
         for part in arguments.parts or PARTS:
-            PARTS[part](folder)
+            # A child's peak memory counts its parent's, so no part may inherit another's logs.
+            worker = multiprocessing.get_context("spawn").Process(target=PARTS[part], args=(folder,))
+            worker.start()
+            worker.join()
 
 
 if __name__ == "__main__":

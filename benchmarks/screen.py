@@ -9,60 +9,50 @@ from pathlib import Path
 from textual import events
 from textual.geometry import Size
 
-from prefixscope.screens.planner import Simulated
 from tests.driving import opened, section_offset, settle
 
 
-def _frame(pilot) -> None:
-    """Draw all that has changed, as the next update would."""
-    pilot.app.screen._compositor.render_update()
-
-
-async def _until(done: Callable[[], bool]) -> None:
-    while not done():
+async def _drawn(widget, ready: Callable[[], bool]) -> None:
+    """Wait until something holds, and then until the app itself has drawn the widget."""
+    while not ready() or widget._repaint_regions:
         await asyncio.sleep(0.0005)
 
 
 async def drag(log: Path) -> dict[str, float]:
     """Median seconds for a step to a position that has not been simulated before."""
-    rows, figures = [], []
+    times: dict[str, list[float]] = {"the dragged row": [], "new figures": [], "panes and bars too": []}
     async with opened(log) as pilot:
         screen = pilot.app.screen
-        sections = screen.explorer.sections
-        answered: list[Simulated] = []
-        show = screen.on_simulated
-        type(screen).on_simulated = lambda _, event: (show(event), answered.append(event))
+        explorer, sections = screen.explorer, screen.explorer.sections
+        clocked = (
+            at
+            for at, prompt in enumerate(screen.simulation.prompts)
+            if "Current time" in prompt.opening.blocks[-1].text
+        )
+        explorer.select(next(clocked))
         for name in ("time", "policy") * 3:
-            screen.explorer.select(
-                next(
-                    at for at, p in enumerate(screen.simulation.prompts) if "Current time" in p.opening.blocks[-1].text
-                )
-            )
             screen.analysis.workbench.forget()
             start = section_offset(pilot, name)
             await pilot.mouse_down(sections, start)
             await settle(pilot)
             for y in range(start[1] + 1, len(sections.rows) + 1):
-                cursor, plan, count = sections.cursor, sections._drag.plan, len(answered)
+                cursor, plan = sections.cursor, sections._drag.plan
                 x, top = sections.region.offset
                 began = time.perf_counter()
                 sections.on_mouse_move(events.MouseMove(sections, 5, y, 0, 1, 1, False, False, False, x + 5, top + y))
                 if sections.cursor != cursor:
-                    _frame(pilot)
-                    rows.append(time.perf_counter() - began)
-                if sections._drag.plan != plan:
-                    await _until(lambda count=count: len(answered) > count)
-                    _frame(pilot)
-                    figures.append(time.perf_counter() - began)
+                    await _drawn(sections, lambda: True)
+                    times["the dragged row"].append(time.perf_counter() - began)
+                if (wanted := sections._drag.plan) != plan:
+                    await _drawn(screen.query_one("#figures"), lambda wanted=wanted: screen.simulation.plan == wanted)
+                    times["new figures"].append(time.perf_counter() - began)
+                    await _drawn(explorer.panes, lambda: explorer.simulation is screen.simulation)
+                    times["panes and bars too"].append(time.perf_counter() - began)
                 await settle(pilot)
             await pilot.press("escape")
             await settle(pilot)
-        type(screen).on_simulated = show.__func__
-    return {
-        "the dragged row": statistics.median(rows),
-        "new figures": statistics.median(figures),
-        "new figures, slowest": max(figures),
-    }
+    slowest = {"new figures, slowest": max(times["new figures"])}
+    return {name: statistics.median(found) for name, found in times.items()} | slowest
 
 
 async def panes(log: Path) -> dict[str, float]:

@@ -99,3 +99,18 @@ def test_a_long_prompt_has_few_rows_and_repeated_tags_and_code_do_not_split(tmp_
 def test_a_credential_never_names_a_section(tmp_path):
     analysis = with_systems(tmp_path, [f"# sk-ant-api03-A1b2C3d4E5f6G7h8J9k0\n{POLICY}"] * 2)
     assert not any("a1" in name for name in analysis.log.sectioner.names)
+
+
+def test_on_off_lines_that_end_the_text_blame_no_neighbour_and_take_one_marker(tmp_path):
+    lines = ["Member: returns are free.", "Mobile: keep it short."]
+    switched = [[line for bit, line in enumerate(lines) if at >> bit & 1] for at in (0, 3, 1, 2, 0, 3)]
+    analysis = with_systems(
+        tmp_path, ["\n".join([POLICY, "Apply these notes.", *on]) for on in switched], sessions=True
+    )
+    assert {finding.section for finding in analysis.findings} == {"member", "mobile"}
+    assert all(call.read > 1_500 for call in analysis.simulate(["--mark", "before=member"]).calls[2:])
+
+
+def test_two_sessions_are_enough_to_see_a_labelled_value(tmp_path):
+    log = [{"session": name, "request": body(turn, name, f"Visitor: {name}17")} for name in "ab" for turn in range(2)]
+    assert analyze(tmp_path, log).findings[0].fix == ("--move", "visitor:turn")

@@ -39,6 +39,8 @@ def load(logs: Sequence[str], **options: Any) -> "Analysis":
 
     try:
         analysis = analyze(logs, **options)
+        kept: list[object] = [analysis]
+        kept.append(kept)  # a frozen cycle, so that the process ends without freeing each object
     finally:
         gc.freeze()
         gc.enable()

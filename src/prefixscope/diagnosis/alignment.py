@@ -7,7 +7,7 @@ from itertools import accumulate
 from msgspec import Struct
 from rapidfuzz.distance import Indel, Postfix, Prefix
 
-from prefixscope.prompts.tokens import Tokenizer, cut_after, cut_before
+from prefixscope.prompts.tokens import REACH, Tokenizer, cut_after, cut_before, split_short
 
 _MOST_PAIRS = 10_000**2
 """RapidFuzz holds the interpreter lock, and its time and memory grow with the product of the lengths."""
@@ -75,7 +75,9 @@ def differences(tokenizer: Tokenizer, old: str, new: str) -> tuple[Difference, .
         tail = len(after) - cut_after(after, len(after) - same_end)
         before, after = before[head : len(before) - tail], after[head : len(after) - tail]
         old_start, start = lines.old_start + head, lines.start + head
-        old_tokens, new_tokens = tokenizer.split(before), tokenizer.split(after)
+        old_tokens, new_tokens = (
+            split_short(tokenizer, t) if len(t) < REACH else tokenizer.split(t) for t in (before, after)
+        )
         short = len(old_tokens) + len(new_tokens) < 60
         token_gaps = list(gaps(old_tokens, new_tokens))
         changed = sum(gap.end - gap.start + gap.old_end - gap.old_start for gap in token_gaps)

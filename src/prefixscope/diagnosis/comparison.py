@@ -182,18 +182,16 @@ class Comparison:
         for gap in gaps(old_texts, new_texts):
             removed, added = old[gap.old_start : gap.old_end], new[gap.start : gap.end]
             place = new[gap.start].size if gap.start < len(new) else size_of(self.after.opening.path)
+            has_value = any(cell.piece.section in self._varying for cell in (*removed, *added))
             for original, cell in _pair(removed, added):
                 if cell and cell.piece.text not in old_texts:
                     self.edited.append((cell, original))
+                before, after = (either.piece.text.strip() if either else "" for either in (original, cell))
+                if before == after and (has_value or not (original and cell)) and len(removed) + len(added) > 2:
+                    continue  # only the line breaks around a value that came or went
                 section = next(either.piece.section for either in (cell, original) if either)
-                volatile = related and section in self._varying
-                cause = Cause.VOLATILE_VALUE if volatile else Cause.SYSTEM_EDITED
-                if (
-                    volatile
-                    or any(either and either.piece.text.strip() for either in (cell, original))
-                    or (cell and original)
-                ):
-                    self._change(cause, section, original, cell, cell.size if cell else place)
+                cause = Cause.VOLATILE_VALUE if related and section in self._varying else Cause.SYSTEM_EDITED
+                self._change(cause, section, original, cell, cell.size if cell else place)
 
     def _compare_histories(self, depth: int) -> None:
         before, after = self.before, self.after
@@ -233,8 +231,9 @@ class Comparison:
         lost *= any(cell.piece.section is None and cell.block.kind is not Kind.THINKING for cell in removed)
         summary = next((cell for cell in added if SUMMARY.search(cell.piece.text[:600])), None)
         had_reply = any(cell.block.role == ASSISTANT and cell.block.kind is not Kind.THINKING for cell in removed)
-        if (lost > 0 and (had_reply or (first and not last)) and (first or not last)) or (summary and had_reply):
-            spoken = next((cell for cell in removed if not cell.piece.section), removed[0])
+        shorter = had_reply or len(self.after.history) < len(self.before.history)
+        if (lost > 0 and (had_reply or (first and not last)) and (first or not last)) or (summary and shorter):
+            spoken = next((cell for cell in removed if not cell.piece.section), None)
             change = self._change(Cause.HISTORY_TRIMMED, HISTORY, spoken, summary, place)
             change.expected = bool(summary) and len(self.after.history) < _COMPACTED * len(self.before.history)
             return

@@ -160,9 +160,11 @@ class Lineage:
         if shared > size + NEGLIGIBLE:
             return longest
         traits = self._traits_of(opening)
-        for key in ((opening.end, call.route.server), opening.end, traits[0]) if opening.end else ():
-            if key in self._latest:
-                return self._latest[key]
+        keys = ((opening.end, call.route.server), opening.end, traits[0]) if opening.end else ()
+        if versions := [self._latest[key] for key in keys if key in self._latest]:
+            # A version that is still cached says more than an identical one that has expired.
+            alive = (at for at in versions if call.request.time - self._calls[at].request.time <= call.route.lifetime)
+            return next(alive, versions[0])
         texts = {text for block in opening.blocks for text in block.texts}
 
         def overlap(at: int) -> float:
@@ -182,7 +184,19 @@ class Lineage:
             stable = [piece.text for piece in pieces if piece.section not in self._varying]
             largest = max(stable, key=len, default="")
             traits = self._traits[opening] = (
-                ("stable", tools, hash(tuple(stable))),
+                (
+                    "stable",
+                    tools,
+                    hash(
+                        tuple(
+                            [
+                                (len(text) - text.endswith("\n"), text[:60].rstrip())
+                                for text in stable
+                                if not text.isspace()
+                            ]
+                        )
+                    ),
+                ),
                 ("tools", tools),
                 ("start", largest[:80]),
                 ("end", largest[-80:]),

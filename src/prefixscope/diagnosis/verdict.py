@@ -119,10 +119,12 @@ class Judge:
         if comparison:
             parting = comparison.parting.size
             # A change costs nothing if another request had sent the new version, or if the provider overlooked it.
-            covered = not states.wasted_tail and shared > parting + 1e-6
+            covered = not states.wasted_tail and shared > parting + 1e-6 and states.read >= call.place(parting)
             noticed = states.read <= call.place(parting) and not (rules.uncertainty and states.read)
             overlooked = verdict.reported and not noticed and not _short(call, sum(states[:3]), states.read)
-            blames = [] if covered or overlooked else list(comparison.changes)
+            ending = max(size_of(call.prompt.opening.path), comparison.end) - call.size_at(states.read)
+            slight = not verdict.continues and states.read and ending < NEGLIGIBLE
+            blames = [] if covered or overlooked or slight else list(comparison.changes)
             if not blames:
                 reusable = parting
             elif not verdict.continues:
@@ -170,6 +172,9 @@ def _charge(verdict: Verdict) -> None:
     """Count the waste once, and share each token equally among the causes that block it."""
     call, states = verdict.call, verdict.states
     reusable = states.read + states.missed + states.wasted_tail
+    opening = size_of(call.prompt.opening.path)
+    if opening and not verdict.continues and reusable < call.place(opening + NEGLIGIBLE):
+        reusable = min(reusable, call.place(opening))  # two conversations share no entry beyond it
     wasted = verdict.wasted_tokens = max(0, usable(call.route.rules, reusable, call.total) - states.read)
     verdict.wasted_cost = None
     if tariff := call.tariff:

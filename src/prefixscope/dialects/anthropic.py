@@ -47,6 +47,8 @@ class Anthropic(Dialect):
         return [part]
 
     def content(self, value: Any) -> list[Part]:
+        if isinstance(value, str):
+            return [Part(Kind.TEXT, value, value)]
         return [marked(self._part(block)) for block in as_list(value)]
 
     def _part(self, block: Any) -> Part:

@@ -13,6 +13,7 @@ from prefixscope.prompts.prompt import DEFAULT_LIFETIME
 from prefixscope.prompts.usage import Usage
 
 LIFETIMES = {"5m": 300, "30m": 1_800, "1h": 3_600, "12h": 43_200, "24h": 86_400}
+_NUMBERS = (int, float)
 SYSTEM_ROLES = ("system", "developer")
 
 
@@ -117,9 +118,14 @@ def call_part(wire: Any, name: Any, call_id: Any, arguments: Any) -> Part:
 
 
 def result_part(wire: Any, label: Any, content: list[Part]) -> Part:
-    lifetime = next((part.lifetime for part in reversed(content) if part.lifetime is not None), None)
-    text = "\n".join(filter(None, [str(label or ""), *(part.text for part in content)]))
-    return Part(Kind.RESULT, text, wire, lifetime=lifetime, media=tuple(m for part in content for m in part.media))
+    result = Part(Kind.RESULT, "", wire)
+    texts = [str(label)] if label else []
+    for part in content:
+        texts += [part.text] if part.text else []
+        result.media += part.media
+        result.lifetime = result.lifetime if part.lifetime is None else part.lifetime
+    result.text = "\n".join(texts)
+    return result
 
 
 def media_part(wire: Any, media: Media, kind: Kind = Kind.MEDIA) -> Part:
@@ -137,7 +143,7 @@ MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
 def lifetime_of(wire: Any) -> int | None:
     if isinstance(wire, dict):
         for key in MARKER_KEYS:
-            if isinstance(marker := wire.get(key), dict):
+            if key in wire and isinstance(marker := wire[key], dict):
                 return LIFETIMES.get(marker.get("ttl") or "", DEFAULT_LIFETIME)
     return None
 
@@ -172,9 +178,11 @@ def has(body: Body, key: str) -> bool:
 
 def count(value: Any) -> int | None:
     """A token count, also where a logger wrote it as 12.0 or "12"."""
+    if value is None:
+        return None
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 12:
         return int(value)
-    return int(value) if isinstance(value, int | float) and 0 <= value < 1e12 else None
+    return int(value) if isinstance(value, _NUMBERS) and 0 <= value < 1e12 else None
 
 
 def usage_of(total: Any, read: Any, write: Any, write_long: Any, output: Any, *, inclusive: bool) -> Usage | None:

@@ -1,6 +1,7 @@
 """Gemini generateContent, whose fields may be spelt in camel case or with underscores."""
 
 import re
+from functools import cache
 from typing import Any
 
 from prefixscope.dialects import media
@@ -27,7 +28,12 @@ _SCHEMA_KEYS = ("parameters", "parametersJsonSchema", "parameters_json_schema")
 
 
 def field(wire: Any, name: str) -> Any:
-    return dig(wire, name) or dig(wire, re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name))
+    return (wire.get(name) or wire.get(_with_underscores(name))) if isinstance(wire, dict) else None
+
+
+@cache
+def _with_underscores(name: str) -> str:
+    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
 
 
 class Gemini(Dialect):

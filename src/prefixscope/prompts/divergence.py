@@ -7,7 +7,7 @@ from rapidfuzz.distance import Prefix
 
 from prefixscope.prompts.blocks import Block, Piece, Store
 from prefixscope.prompts.prompt import Prompt, common_depth, size_of
-from prefixscope.prompts.tokens import REACH, Tokenizer, cut_after, cut_before
+from prefixscope.prompts.tokens import REACH, Tokenizer, cut_after, cut_before, split_short
 
 
 class Parting(Struct, gc=False):
@@ -88,8 +88,11 @@ def _shared_tokens(tokenizer: Tokenizer, lead: str, before: str, after: str) -> 
     differs = Prefix.similarity(before, after)
     start = cut_before(after, differs)
     old, new = before[start : cut_after(before, differs)], after[start : cut_after(after, differs)]
-    shared = Prefix.similarity(tokenizer.encode(old), tokenizer.encode(new))
-    tokens = tokenizer.split(new)
+    tokens = split_short(tokenizer, new)
+    if old.isascii() and new.isascii():
+        shared = Prefix.similarity(split_short(tokenizer, old), tokens)
+    else:  # a token can hold part of a character
+        shared = Prefix.similarity(tokenizer.encode(old), tokenizer.encode(new))
     drawn = shared
     while drawn and drawn < len(tokens) and not tokens[drawn]:  # inside a character
         drawn -= 1

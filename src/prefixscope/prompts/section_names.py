@@ -2,6 +2,8 @@
 
 import re
 
+from rapidfuzz.distance import Prefix
+
 TIME = "time"
 PERSONA = "persona"
 WORKING_DIRECTORY = "cwd"
@@ -90,11 +92,12 @@ def value_name(values: list[str]) -> str:
         return TIME
     if len(labels := {label_of(value) for value in values}) == 1 and (label := labels.pop()):
         return title_name(label)
-    shared = [
-        word
-        for word in re.findall(r"[^\W\d_]{2,}", values[0])
-        if word.lower() not in _FILLER and all(word in value for value in values)
-    ]
-    if not shared:
-        return "value"
-    return title_name(" ".join(shared[:2] if len(values) == 1 else shared[-1:]))
+    words = re.compile(r"(?<!\S)[^\W\d_]{2,}(?=[ ,.，。]|$)|[\u4e00-\u9fff]{2,}")  # never part of a key or an id
+    shared = [word for word in words.findall(values[0]) if all(word in value for value in values)]
+    common = min(Prefix.similarity(values[0], value) for value in values)
+    lead = words.findall(values[0][:common].rpartition(" ")[0])[-1:] if len(values) > 1 else []
+    if lead and lead[0].lower() not in _FILLER:
+        return title_name(lead[0])
+    if lead and all(map(_INTRODUCTION.match, values)):
+        return PERSONA
+    return title_name(" ".join([word for word in shared if word.lower() not in _FILLER][:2]) or "value")

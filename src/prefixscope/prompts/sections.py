@@ -36,8 +36,10 @@ class _Span(Struct):
     name: str
     start: int
     end: int
-    piece: Piece | None = None
-    """Set where the text is the same in every request."""
+    text: str = ""
+    """Set where it is the same in every request, so that it is joined and hashed once."""
+    text_at_end: str = ""
+    """Without its last line break."""
 
 
 class Sectioner:
@@ -58,11 +60,14 @@ class Sectioner:
             skeleton[start:end] = [slot]
         if (layout := self._layouts.get(key := tuple(skeleton))) is None:
             layout = self._layouts[key] = self._lay_out(key, parts)
-        piece = self._store.piece
-        return [
-            tuple([span.piece or piece("".join(parts[span.start : span.end]), span.name) for span in block])
-            for block in layout
-        ]
+        blocks = []
+        for spans, unterminated in zip(layout, text.unterminated, strict=False):
+            texts = [span.text or "".join(parts[span.start : span.end]) for span in spans]
+            if unterminated:
+                texts[-1] = spans[-1].text_at_end or texts[-1][:-1]
+            named = zip(texts, spans, strict=True)
+            blocks.append(tuple([self._store.piece(part, span.name) for part, span in named if part]))
+        return blocks
 
     def context_pieces(self, text: str) -> tuple[Piece, ...]:
         """The pieces of a user's or developer's text: tagged context is a section, and the rest has none."""
@@ -134,7 +139,8 @@ class Sectioner:
                 span.name = span.name or next(steady, "instructions")
                 self.names.setdefault(span.name, False)
                 if not any(isinstance(part, Slot) for part in skeleton[span.start : span.end]):
-                    span.piece = self._store.piece("".join(parts[span.start : span.end]), span.name)
+                    span.text = "".join(parts[span.start : span.end])
+                    span.text_at_end = span.text[:-1] if span is spans[-1] else ""
             layout.append(spans)
         return layout
 

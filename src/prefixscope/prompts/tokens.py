@@ -74,9 +74,7 @@ class Tokenizer(ABC):
         return None
 
     def count(self, text: str) -> int:
-        if len(text) <= WINDOW:
-            return len(self.encode(text))
-        return sum([_count_window(self, window) for window in windows(text)])
+        return sum([_count_window(self, window) for window in windows(text)]) if text else 0
 
     def count_all(self, texts: list[str]) -> list[int]:
         return [self.count(text) for text in texts]
@@ -84,8 +82,14 @@ class Tokenizer(ABC):
 
 @lru_cache(2_048)
 def _count_window(tokenizer: Tokenizer, window: str) -> int:
-    """Versions of a long text share most of their windows."""
+    """Versions of a long text share most of their windows, and the words around a value recur."""
     return len(tokenizer.encode(window))
+
+
+@lru_cache(8_192)
+def split_short(tokenizer: Tokenizer, text: str) -> list[str]:
+    """The same few words are compared and drawn again and again."""
+    return tokenizer.split(text)
 
 
 class O200k(Tokenizer):

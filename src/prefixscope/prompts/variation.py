@@ -59,6 +59,9 @@ class Sentences(dict[str, tuple[str, ...]]):
 
 class SystemText(Struct, eq=False):
     sentences: tuple[str, ...]
+    """Each block ends with a line break here, so that its last sentence equals the same one further up."""
+    unterminated: tuple[bool, ...]
+    """For each block, whether it really lacks that line break."""
     family: "Family | None" = None
 
 
@@ -108,13 +111,14 @@ class Family:
                 self._assign(anchor, [text.sentences[index] for index in indexes])
         self._spans = {text: list(self._find_spans(text, text_runs)) for text, text_runs in runs.items()}
         self._count_changes()
+        sessions = {session for _, session in self.uses}
         for slot in {span[2] for spans in self._spans.values() for span in spans}:
             by_pattern = bool(slot.name) and not slot.free_form
             slot.name = slot.name or value_name([mask_private(value) for value in slot.values])
-            # Two requests cannot show that a value keeps changing, but a clock or a labelled value is no edit.
+            # Two requests or sessions show little, but a clock or a labelled value that differs is no edit.
             telling = len(slot.values) > 1 and (
                 (slot.name == TIME and all(map(CLOCK.search, slot.values)))
-                or (len(self.uses) == 2 and all(map(label_of, slot.values)))
+                or (2 in (len(self.uses), len(sessions)) and all(map(label_of, slot.values)))
             )
             slot.volatile = slot.changes > 1 or (slot.changes > 0 and (by_pattern or telling))
 

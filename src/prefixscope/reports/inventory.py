@@ -108,11 +108,11 @@ def _opening_versions(openings: Counter[Opening]) -> dict[str, Counter[Version]]
 
 
 def _by_text(versions: Counter[Version]) -> Counter[Version]:
-    """The same text cut into other pieces is the same version."""
+    """The same text cut into other pieces, or between other blank lines, is the same version."""
     firsts: dict[str, Version] = {}
     merged: Counter[Version] = Counter()
     for version, requests in versions.items():
-        merged[firsts.setdefault("".join([piece.text for piece in version]), version)] += requests
+        merged[firsts.setdefault("".join([piece.text for piece in version]).strip(), version)] += requests
     return merged
 
 

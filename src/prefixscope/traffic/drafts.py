@@ -77,10 +77,11 @@ class Drafter:
         model = self.model(exchange)
         dialect = detect_dialect(body, exchange.url or "") if body else None
         usage = exchange.usage or read_usage(response)
+        session = exchange.session or (_session_in(body) if body else None)
         parsed = reply = None
         if body and dialect:
             reader = self.reader(dialect, exchange.lost)
-            parsed = reader.read(body, model)
+            parsed = reader.read(body, model, session)
             if not (parsed.history or parsed.system.blocks or parsed.tools.blocks) and dialect is not RESPONSES:
                 parsed = None
             elif len(response) > 1 and ((messages := dialect.reply(response)) or response.get("output") == []):
@@ -100,7 +101,7 @@ class Drafter:
             self._latest_time,
             exchange.time is not None,
             float(first_token_ms) / 1000 if first_token_ms else None,
-            exchange.session or (_session_in(body) if body else None),
+            session,
             exchange.service,
             usage,
             reply,

@@ -47,7 +47,8 @@ def fix_for(finding: Finding, bench: Bench) -> Plan:
             ]
             if len(versions) == 2:
                 return (Lift(blame.subject),) if versions[0] != versions[1] else (Freeze(section),)
-            same_agent = verdict.continues and Cause.SYSTEM_EDITED not in verdict.causes
+            same_session = verdict.compared and verdict.compared.request.session_id == call.request.session_id
+            same_agent = verdict.continues and same_session and Cause.SYSTEM_EDITED not in verdict.causes
             return (MountTools(),) if same_agent else (ShareOpening(),)
         case Cause.EXPIRED:
             longest = max(call.route.rules.retention.items(), key=lambda pair: pair[1], default=None)

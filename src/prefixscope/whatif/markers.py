@@ -1,5 +1,6 @@
 """Edits to cache markers and their lifetime."""
 
+from collections.abc import Collection
 from functools import cache
 from typing import Self
 
@@ -42,15 +43,29 @@ def _markable(history: Path, depth: int) -> int:
     return depth
 
 
-def _opening_depth(bench: Bench, opening: Opening, place: str) -> tuple[Opening, int]:
-    """How many blocks come before a place, in an opening that is cut there if need be."""
+def _opening_depth(bench: Bench, opening: Opening, place: str, later: Collection[str] = ()) -> tuple[Opening, int]:
+    """How many blocks come before a place, in an opening that is cut there if need be.
+
+    Where the section is switched off, the place is before the first of the `later` ones, or else at the end.
+    """
     if place in (TOOLS, SYSTEM_END):
         return opening, opening.tool_count if place == TOOLS else len(opening.blocks)
     entries = layout.entries_of(opening, opening.tool_count)
-    if (spot := layout.find(entries, place.removeprefix(BEFORE))) is None:
-        return opening, 0
+    spots = [spot for name in later if (spot := layout.find(entries, name))]
+    if (spot := layout.find(entries, place.removeprefix(BEFORE)) or min(spots, default=None)) is None:
+        return opening, len(opening.blocks) if later else 0
     depth = opening.tool_count + layout.cut(bench.tree.store, entries, *spot)
     return layout.rebuilt(bench.tree, opening, opening.tool_count, entries), depth
+
+
+def _sections_from(prompts: Prompts, section: str) -> set[str]:
+    """A section, and those that first appear after it."""
+    found: set[str] = set()
+    for opening in {prompt.opening for prompt in prompts}:
+        text = opening.blocks[opening.tool_count :]
+        names = list(dict.fromkeys([piece.section or "" for block in text for piece in block.pieces]))
+        found.update(names[names.index(section) :] if section in names else ())
+    return found
 
 
 def _with_marker(marks: Marks, depth: int, later: Marks) -> Marks:
@@ -84,9 +99,11 @@ class Mark(Edit, frozen=True):
         if self.place.startswith(BEFORE):
             bench.check_section(self.place.removeprefix(BEFORE))
 
+        following = _sections_from(prompts, self.place.removeprefix(BEFORE)) if self.place.startswith(BEFORE) else ()
+
         @cache
         def marked(opening: Opening, later: Marks) -> Opening:
-            opening, depth = _opening_depth(bench, opening, self.place)
+            opening, depth = _opening_depth(bench, opening, self.place, following)
             return bench.tree.opening(opening.blocks, _with_marker(opening.marks, depth, later), opening)
 
         edited = []

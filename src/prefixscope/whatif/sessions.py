@@ -131,7 +131,8 @@ class ShareOpening(Edit, frozen=True):
             kind = (prompt.setup.model, traits(prompt.opening))
             if kind not in parent_kinds:
                 kin = (other for other in latest if other[0] == kind[0] and not other[1].isdisjoint(kind[1]))
-                revised = link.continues and len(kind[1] ^ traits(prompts[first].opening)) < len(kind[1])
+                revised = link.continues and link.session == bench.links[first].session
+                revised = revised and len(kind[1] ^ traits(prompts[first].opening)) < len(kind[1])
                 parent_kinds[kind] = None if revised else next(kin, None)
             cargo: Cargo = ()
             if parent := parent_kinds[kind]:

@@ -12,7 +12,7 @@ from rich.style import Style
 
 from prefixscope.diagnosis.side_by_side import SideBySide, State
 from prefixscope.prompts.inert import brief, inert, inert_line
-from prefixscope.prompts.tokens import Tokenizer
+from prefixscope.prompts.tokens import split_short
 from prefixscope.reports.figures import GLYPHS
 from prefixscope.widgets.folds import Fold, Heading, Item, Line
 from prefixscope.widgets.paint import Paint
@@ -128,7 +128,7 @@ class TokenRows:
         changed = [(low, high) for low, high in changed if low < end and high > start]
         states = [] if earlier else sides.states(line.stretch)
         matches = [m.span() for m in self._query.finditer(shown, max(0, start - 200), end + 200)] if self._query else []
-        tokens = [text[start:end]] if cell.piece.opaque else _split(sides.tokenizer, text[start:end])
+        tokens = [text[start:end]] if cell.piece.opaque else _pictures(split_short(sides.tokenizer, text[start:end]))
         at = start
         for number, token in enumerate(tokens):
             stop = at + len(token)
@@ -152,11 +152,6 @@ class TokenRows:
 @lru_cache(256)
 def _shown(text: str, mask: Callable[[str], str]) -> str:
     return inert(mask(text))
-
-
-@lru_cache(4_096)
-def _split(tokenizer: Tokenizer, line: str) -> list[str]:
-    return _pictures(tokenizer.split(line))
 
 
 def _is_space(token: str) -> bool:
