@@ -89,11 +89,15 @@ def report(folder: Path) -> None:
 
 
 def on_screen(folder: Path) -> None:
+    from prefixscope.cli.explore import raise_frame_rate
+
+    raise_frame_rate()
     from benchmarks import screen
 
     for name, sessions in SIZES.items():
-        for what, seconds in asyncio.run(screen.drag(agent_log(folder, sessions))).items():
-            show(f"{name}: drag step, {what}", seconds)
+        for pause, how in ((True, "after a pause"), (False, "unprepared")):
+            for what, seconds in asyncio.run(screen.drag(agent_log(folder, sessions), pause)).items():
+                show(f"{name}: drag {how}, {what}", seconds)
     for what, seconds in asyncio.run(
         screen.panes(written(folder / "huge.jsonl", jsonl(shapes.huge_prompts())))
     ).items():

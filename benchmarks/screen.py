@@ -18,8 +18,8 @@ async def _drawn(widget, ready: Callable[[], bool]) -> None:
         await asyncio.sleep(0.0005)
 
 
-async def drag(log: Path) -> dict[str, float]:
-    """Median seconds for a step to a position that has not been simulated before."""
+async def drag(log: Path, pause: bool) -> dict[str, float]:
+    """Median seconds for a step. Unless `pause` is set, the positions that the app prepared are forgotten."""
     times: dict[str, list[float]] = {"the dragged row": [], "new figures": [], "panes and bars too": []}
     async with opened(log) as pilot:
         screen = pilot.app.screen
@@ -36,6 +36,10 @@ async def drag(log: Path) -> dict[str, float]:
             await pilot.mouse_down(sections, start)
             await settle(pilot)
             for y in range(start[1] + 1, len(sections.rows) + 1):
+                await asyncio.sleep(0.3)
+                await settle(pilot)
+                if not pause:
+                    screen.analysis.workbench.forget()
                 cursor, plan = sections.cursor, sections._drag.plan
                 x, top = sections.region.offset
                 began = time.perf_counter()
@@ -48,7 +52,6 @@ async def drag(log: Path) -> dict[str, float]:
                     times["new figures"].append(time.perf_counter() - began)
                     await _drawn(explorer.panes, lambda: explorer.simulation is screen.simulation)
                     times["panes and bars too"].append(time.perf_counter() - began)
-                await settle(pilot)
             await pilot.press("escape")
             await settle(pilot)
     slowest = {"new figures, slowest": max(times["new figures"])}

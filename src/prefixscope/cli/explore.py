@@ -38,6 +38,7 @@ def command(words: tuple[str, ...], follow: bool, daily: str | None, light: bool
         if not logs or follow or plan:
             raise click.UsageError("This needs a terminal. Without one, use report or simulate on a log.")
         return print_lines(report_lines(load(logs, **options)))
+    raise_frame_rate()
     from prefixscope.app import ExplorerApp
 
     follower = None
@@ -50,6 +51,11 @@ def command(words: tuple[str, ...], follow: bool, daily: str | None, light: bool
     gc.freeze()
     gc.enable()
     return run_app(app)
+
+
+def raise_frame_rate() -> None:
+    """Call before Textual is imported. At its default rate, a drag's figures wait two ticks of 17 ms to be drawn."""
+    os.environ.setdefault("TEXTUAL_FPS", "240")
 
 
 def run_app(app: "BaseApp") -> None:

@@ -31,8 +31,9 @@ def command(lesson: str | None, language: "Language", light: bool, check: bool) 
         click.get_current_context().exit(0 if all(results) else 1)
     if not sys.stdout.isatty():
         raise click.UsageError("The workshop needs a terminal. Without one, only --check works.")
+    raise_frame_rate()
     from prefixscope.cli._learn_app import LearnApp
-    from prefixscope.cli.explore import run_app
+    from prefixscope.cli.explore import raise_frame_rate, run_app
     from prefixscope.workshop.exercise import Exercise
 
     run_app(LearnApp(lessons, Exercise(chosen) if chosen else None, language, light))

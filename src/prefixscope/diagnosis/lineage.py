@@ -117,15 +117,14 @@ class Lineage:
         kinship, best = max(scored, default=(0.0, None))
         if kinship:
             return best
-        if not (call.request.compacted or any(SUMMARY.search(t[:600]) for n in history[:4] for t in n.block.texts)):
-            return None
         end = call.prompt.opening.end
         longer = [
             (self._calls[at].prompt.opening.end is end, at)
-            for at in (recent or filter(None, [self._latest.get(end)]))
+            for at in (recent or ([self._latest[end]] if end in self._latest else []))
             if _has_turns(old := self._calls[at].prompt.history) and size_of(old) > size_of(history)
         ]
-        return max(longer)[1] if longer else None
+        starts = (text[:600] for node in history[:4] for text in node.block.texts)
+        return max(longer)[1] if longer and (call.request.compacted or any(map(SUMMARY.search, starts))) else None
 
     def _kinship(self, earlier: Call, call: Call, contents: Set[int], same_id: bool) -> float:
         """The size of the history that two requests share, or zero if they are not one conversation."""

@@ -150,12 +150,14 @@ class Store:
         return block.size
 
     def size_of(self, pieces: Sequence[Piece]) -> float:
+        if len(pieces) == 1:
+            return pieces[0].tokens * pieces[0].weight
         size = 0.0
         whole_lines = True
         for piece in pieces:
             size += piece.tokens * piece.weight
             whole_lines = whole_lines and piece.whole_lines
-        return size if whole_lines or len(pieces) < 2 else size + self._seams(pieces)
+        return size if whole_lines else size + self._seams(pieces)
 
     def _seams(self, pieces: Sequence[Piece]) -> int:
         """How many more tokens the joined text has than its pieces, since tokens can span a join."""

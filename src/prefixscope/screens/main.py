@@ -32,6 +32,7 @@ from prefixscope.widgets import labels
 from prefixscope.widgets.labels import Clickable, Drawn
 from prefixscope.widgets.paint import Paint
 from prefixscope.widgets.rows import fitted
+from prefixscope.widgets.section_list import SectionList
 
 VIEWS = ("explore", "findings", "trends", "providers")
 
@@ -99,6 +100,7 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self._repaint())
+        self._draw_figures()
         self._draw()
         self._draw_tabs()
         self.explorer.show_steps([])
@@ -122,12 +124,16 @@ class MainScreen(Screen[None]):
     def on_simulated(self, event: Simulated) -> None:
         self.simulation = event.simulation
         self._draw_figures()
-        self.call_after_refresh(self._draw_views, event)  # the figures do not wait for the panes
+        # The figures do not wait for the panes.
+        self.query_one("#figures").call_later(self.call_after_refresh, self._draw_views, event)
 
     def _draw_views(self, event: Simulated) -> None:
         if event.simulation is self.simulation:
             self._draw()
             self.explorer.show_steps(event.steps)
+
+    def on_section_list_nearing(self, event: SectionList.Nearing) -> None:
+        self.planner.expect(event.plans)
 
     def on_change_plan(self, event: ChangePlan) -> None:
         self.planner.change(event.plan, event.preview)
@@ -143,7 +149,6 @@ class MainScreen(Screen[None]):
 
     def _draw(self) -> None:
         analysis = self.analysis
-        self._draw_figures()
         self.query_one("#title", Drawn).draw(lambda paint, width: _title(analysis, paint, width))
         for view in dict.fromkeys((self.explorer, self._view)):
             view.show(analysis, self.simulation)
@@ -158,6 +163,7 @@ class MainScreen(Screen[None]):
 
     def _repaint(self) -> None:
         self.explorer.panes.restyle()
+        self._draw_figures()
         self._draw()
 
     async def action_view(self, name: str) -> None:
@@ -206,7 +212,7 @@ class MainScreen(Screen[None]):
     def action_volume(self) -> None:
         def set_volume(daily: int | None) -> None:
             self.daily = daily or self.daily
-            self._draw()
+            self._draw_figures()
 
         hint = "The log's cost is scaled to this many requests a day, for 30 days. 50k and 2m work too."
         self.app.push_screen(Ask("Requests a day", hint, f"{self.daily:,}", words.read_volume), set_volume)

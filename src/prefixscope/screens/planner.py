@@ -1,10 +1,13 @@
 """The present plan, its undo history, and its simulation off the screen's thread."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from textual.dom import DOMNode
 from textual.message import Message
+from textual.timer import Timer
 from textual.worker import get_current_worker
 
 from prefixscope.analysis import Analysis
@@ -12,6 +15,8 @@ from prefixscope.errors import InputError
 from prefixscope.whatif.plan import Plan
 from prefixscope.whatif.search import Step, steps_of
 from prefixscope.whatif.simulation import Simulation
+
+_DRAWING_SECONDS = 0.08
 
 
 @dataclass
@@ -36,6 +41,8 @@ class Planner:
         self._done: list[Plan] = []
         self._wanted: tuple[Analysis, Plan, bool] | None = None
         self._running = False
+        self._expected: list[Plan] = []
+        self._timer: Timer | None = None
 
     @property
     def busy(self) -> bool:
@@ -47,6 +54,23 @@ class Planner:
             self._undone.clear()
             self.plan = plan
         self._want(plan, preview)
+
+    def expect(self, plans: list[Plan]) -> None:
+        """Simulate these once the screen has been drawn, so that the next step of a drag finds its figures ready."""
+        self._expected = plans
+        if self._timer:
+            self._timer.stop()
+        self._timer = self._owner.set_timer(_DRAWING_SECONDS, self._prepare)
+
+    def _prepare(self) -> None:
+        def prepare(plans: list[Plan]) -> None:
+            for plan in plans:
+                if not self._running and not get_current_worker().is_cancelled:
+                    with suppress(InputError):
+                        self.analysis.simulate(plan)
+
+        if self._expected and not self._running:
+            self._owner.run_worker(partial(prepare, self._expected), thread=True, group="ahead", exclusive=True)
 
     def undo(self) -> bool:
         return self._travel(self._done, self._undone)
@@ -89,6 +113,7 @@ class Planner:
             self._want(*self._wanted[1:])
         elif isinstance(result, Simulated):
             self._owner.post_message(result)
+            self.expect(self._expected if wanted[2] else [])
         else:
             self._refuse(str(result))
             if not wanted[2]:

@@ -1,11 +1,10 @@
 """Size each distinct piece once, so that prompts add up to the input totals that providers reported."""
 
-from collections.abc import Callable
-
 from prefixscope.caches.routes import Route
 from prefixscope.prompts.blocks import Block, Kind, Piece, Store
 from prefixscope.prompts.prompt import Path, Prompt, size_of
 
+_TEXT_KINDS = (Kind.TEXT, Kind.SYSTEM)
 _LEAST_WEIGHT = 0.2
 _MOST_SCALE = 3
 """No two tokenizers differ by more; a total that does is about something else."""
@@ -30,8 +29,8 @@ class Calibrator:
         if new_opening or new_history:
             known = hidden + size_of(opening, sized_opening) + size_of(history, sized_history)
             self._weigh(prompt, route, total, known, new_opening, new_history)
-            self.measure(opening)
-            self.measure(history)
+            self.measure(opening, sized_opening)
+            self.measure(history, sized_history)
         model = prompt.setup.model
         if total is None:
             return self._scales.get(model, 1.0)
@@ -40,9 +39,9 @@ class Calibrator:
             self._scales.setdefault(model, scale)
         return scale
 
-    def measure(self, path: Path) -> None:
+    def measure(self, path: Path, depth: int | None = None) -> None:
         """Size a path with the weights that its pieces have now, and keep those."""
-        depth = _sized_depth(path)
+        depth = _sized_depth(path) if depth is None else depth
         size = size_of(path, depth)
         for node in path[depth:]:
             node.size = size = size + self.measure_block(node.block)
@@ -69,7 +68,7 @@ class Calibrator:
                     continue
                 for piece in block.pieces:
                     if not piece.calibrated:
-                        shorter = block.kind is Kind.TOOL and route.rules.name == "openai"
+                        shorter = not in_history and route.rules.name == "openai" and block.kind is Kind.TOOL
                         piece.weight = 1.0 if piece.opaque else usual * (_OPENAI_TOOL_WEIGHT if shorter else 1)
                         fresh.append((piece, block, in_history))
                         estimate += piece.tokens * piece.weight
@@ -79,20 +78,16 @@ class Calibrator:
             return
         missing = (total - route.closing) / self._scales.get(model, 1.0) - known
         # The difference goes to the pieces whose size is least certain, if they can bear it.
-        tiers: list[Callable[[Piece, Block, bool], bool]] = [
-            lambda piece, block, in_history: piece.opaque,
-            (lambda piece, block, in_history: block.kind is not Kind.TEXT and block.kind is not Kind.SYSTEM)
-            if exact
-            else (lambda piece, block, in_history: in_history and known > 2 * estimate),
-            lambda piece, block, in_history: True,
-        ]
-        for uncertain in tiers:
-            pieces = [entry[0] for entry in fresh if uncertain(*entry)]
-            size = sum([piece.tokens * piece.weight for piece in pieces])
+        if exact:
+            less_certain = [piece for piece, block, _ in fresh if block.kind not in _TEXT_KINDS]
+        else:
+            less_certain = [piece for piece, _, in_history in fresh if in_history and known > 2 * estimate]
+        for pieces in ([entry[0] for entry in fresh if entry[0].opaque], less_certain, [entry[0] for entry in fresh]):
+            size = sum([piece.tokens * piece.weight for piece in pieces]) if pieces else 0
             if size and (factor := 1 + missing / size) >= _LEAST_WEIGHT:
                 for piece in set(pieces):
                     piece.weight *= factor
-                    if not piece.opaque and factor < 3:
+                    if not piece.opaque and factor < _MOST_SCALE:
                         counted[0] += piece.tokens * piece.weight
                         counted[1] += piece.tokens
                 return

@@ -49,6 +49,12 @@ class SectionList(RowList):
         plan: Plan
         preview: bool
 
+    @dataclass
+    class Nearing(Message):
+        """The plans that one more step of the drag would give."""
+
+        plans: list[Plan]
+
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[Row] = []
@@ -88,13 +94,24 @@ class SectionList(RowList):
     def action_cursor(self, by: int) -> None:
         if self._drag is None:
             return super().action_cursor(by)
-        step = 1 if by > 0 else -1
+        places = self._other_places(1 if by > 0 else -1)
+        return self._carry_to(places[0 if abs(by) == 1 else -1]) if places else None
+
+    def _other_places(self, step: int) -> list[int]:
+        """The rows in that direction at which the dragged one would stand for another place, the nearest first."""
         here = place_of(self.rows, self.cursor)
         targets = range(self.cursor + step, len(self.rows) if step > 0 else -1, step)
-        for target in targets if abs(by) == 1 else reversed(targets):
-            if place_of(self._with_row_at(target), target) not in (None, here):
-                return self._carry_to(self._settled(target))
-        return None
+        return [self._settled(at) for at in targets if place_of(self._with_row_at(at), at) not in (None, here)]
+
+    def _plan_at(self, drag: _Drag, target: int) -> Plan:
+        rows = self._with_row_at(target)
+        return plan_after_move(self.plan, rows[target], drag.origin, place_of(rows, target) or drag.origin, drag.home)
+
+    def _look_ahead(self, drag: _Drag) -> None:
+        steps = (1, -1) if self.cursor >= drag.start else (-1, 1)
+        self.post_message(
+            self.Nearing([self._plan_at(drag, at) for step in steps for at in self._other_places(step)[:1]])
+        )
 
     def action_grab(self, by_mouse: bool = False) -> None:
         row = self.rows[self.cursor]
@@ -105,6 +122,7 @@ class SectionList(RowList):
         )
         home = next((place_of(sent, at) for at, other in enumerate(sent) if other.names == row.names), None)
         self._drag = _Drag(list(self.rows), self.cursor, origin, home, self.plan, by_mouse)
+        self._look_ahead(self._drag)
         self._changed_grip()
 
     def action_drop(self) -> None:
@@ -182,11 +200,10 @@ class SectionList(RowList):
             return
         self.rows = self._with_row_at(target)
         self.put_cursor(target)
-        place = place_of(self.rows, target) or drag.origin
-        plan = plan_after_move(self.plan, self.rows[target], drag.origin, place, drag.home)
-        if plan != drag.plan:
+        if (plan := self._plan_at(drag, target)) != drag.plan:
             drag.plan = plan
             self.post_message(self.Changed(plan, preview=True))
+            self._look_ahead(drag)
         self._hint()
 
     def _changed_grip(self) -> None:
