@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from prefixscope.cli._shared import print_lines
+from prefixscope.cli.explore import raise_frame_rate, run_app
 
 if TYPE_CHECKING:
     from prefixscope.workshop.loading import Lesson
@@ -33,7 +34,6 @@ def command(lesson: str | None, language: "Language", light: bool, check: bool) 
         raise click.UsageError("The workshop needs a terminal. Without one, only --check works.")
     raise_frame_rate()
     from prefixscope.cli._learn_app import LearnApp
-    from prefixscope.cli.explore import raise_frame_rate, run_app
     from prefixscope.workshop.exercise import Exercise
 
     run_app(LearnApp(lessons, Exercise(chosen) if chosen else None, language, light))

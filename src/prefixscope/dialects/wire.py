@@ -48,6 +48,4 @@ def from_body(body: Body) -> Json:
 
 
 def sorted_keys(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: sorted_keys(value[key]) for key in sorted(value)}
-    return [sorted_keys(item) for item in value] if isinstance(value, list) else value
+    return parse(json.dumps(value, sort_keys=True))

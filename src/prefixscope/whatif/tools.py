@@ -220,7 +220,7 @@ def _joined(lines: Iterable[str]) -> str:
 
 def _sorted_text(text: str) -> str:
     """JSON text with sorted keys. It stays compact if it was, and is otherwise spaced as Python spaces it."""
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         value = parse(text)
         if dump(value).decode() == text:
             return dump(sorted_keys(value)).decode()
