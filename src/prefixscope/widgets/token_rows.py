@@ -23,6 +23,7 @@ _DRAWN_SPACE = str.maketrans({" ": "·", "\t": "→", "\n": "↵", "\xa0": "⍽"
 _PLAIN_SPACE = str.maketrans({"\t": "  ", "\n": ""})
 # Joiners, variation selectors, combining marks, skin tones and tags: one picture must stay in one segment.
 _JOINS = re.compile("[\u200d\ufe00-\ufe0f\u0300-\u036f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
+_STOPS = frozenset(".,;:!?。，；：！？、")
 _TINTS = {
     State.READ: (0.03, 0.11),
     State.MISSED: (0.13, 0.22),
@@ -95,11 +96,14 @@ class TokenRows:
             pointer = Segment("◀", self._paint.pointer) if pointed else Segment(" ")
             return [self._gutter(row_state), Segment(" ", fill), *row, Segment(" " * (room - used), fill), pointer]
 
-        for text, style, state, divergent in self._tokens(line, earlier):
+        tokens = list(self._tokens(line, earlier))
+        for at, (text, style, state, divergent) in enumerate(tokens, 1):
             size = cell_len(text)
+            # A word takes its full stop along to the next row.
+            stop = cell_len(tokens[at][0]) if at < len(tokens) and tokens[at][0] in _STOPS else 0
             for part in chop_cells(text, room) if size > room else (text,):
                 size = cell_len(part)
-                if used + size > room:
+                if row and used + size + stop > room:
                     yield finished()
                     row, used, row_state, pointed = [], 0, None, False
                 if not row and part.startswith(" ") and part.strip() and not starts_line:
