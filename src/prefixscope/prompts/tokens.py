@@ -27,7 +27,9 @@ _LAST_CUT = re.compile(f"(?s:.*)(?:{_CUT})")
 def cut_before(text: str, end: int, reach: int = REACH) -> int:
     """The last place that is a token boundary whatever follows `text[:end]`, or the farthest place within reach."""
     start = max(0, end - reach)
-    match = _LAST_CUT.match(text, start, end)
+    # The pattern is slow over a long run without spaces, so it starts at the last one.
+    last_space = max(text.rfind(" ", start, end), text.rfind("\n", start, end), start)
+    match = _LAST_CUT.match(text, start, min(end, last_space + 2))
     return match.end() if match else start
 
 

@@ -122,6 +122,8 @@ class ExploreView(View):
         self.analysis, self.simulation = analysis, simulation
         self.index = min(self.index, len(simulation.calls) - 1)
         self.requests.show(analysis, simulation)
+        if self._drawn is None:
+            self.requests.point_at(self.index)
         # The box keeps its size through a drag where it can, since a new layout redraws the whole screen.
         lines = len(simulation.plan) + (not all(edit.keeps_information for edit in simulation.plan))
         self.query_one("#plan").styles.height = 2 + max(1, lines)
