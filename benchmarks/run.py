@@ -95,8 +95,8 @@ def on_screen(folder: Path) -> None:
     from benchmarks import screen
 
     for name, sessions in SIZES.items():
-        for pause, how in ((True, "after a pause"), (False, "unprepared")):
-            for what, seconds in asyncio.run(screen.drag(agent_log(folder, sessions), pause)).items():
+        for how in screen.DRAGS:
+            for what, seconds in asyncio.run(screen.drag(agent_log(folder, sessions), how)).items():
                 show(f"{name}: drag {how}, {what}", seconds)
     for what, seconds in asyncio.run(
         screen.panes(written(folder / "huge.jsonl", jsonl(shapes.huge_prompts())))

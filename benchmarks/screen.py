@@ -18,8 +18,11 @@ async def _drawn(widget, ready: Callable[[], bool]) -> None:
         await asyncio.sleep(0.0005)
 
 
-async def drag(log: Path, pause: bool) -> dict[str, float]:
-    """Median seconds for a step. Unless `pause` is set, the positions that the app prepared are forgotten."""
+DRAGS = ("with pauses", "without pauses", "unprepared")
+
+
+async def drag(log: Path, how: str) -> dict[str, float]:
+    """Median seconds for a step. The row is held for 0.3 s first; an unprepared step forgets what was worked out."""
     times: dict[str, list[float]] = {"the dragged row": [], "new figures": [], "panes and bars too": []}
     async with opened(log) as pilot:
         screen = pilot.app.screen
@@ -34,11 +37,12 @@ async def drag(log: Path, pause: bool) -> dict[str, float]:
             screen.analysis.workbench.forget()
             start = section_offset(pilot, name)
             await pilot.mouse_down(sections, start)
-            await settle(pilot)
+            await asyncio.sleep(0.3)
             for y in range(start[1] + 1, len(sections.rows) + 1):
-                await asyncio.sleep(0.3)
-                await settle(pilot)
-                if not pause:
+                if how != "without pauses":
+                    await asyncio.sleep(0.1)
+                    await settle(pilot)
+                if how == "unprepared":
                     screen.analysis.workbench.forget()
                 cursor, plan = sections.cursor, sections._drag.plan
                 x, top = sections.region.offset
@@ -62,14 +66,10 @@ async def panes(log: Path) -> dict[str, float]:
     async with opened(log) as pilot:
         explorer = pilot.app.screen.explorer
 
-        def resize(step: int) -> None:
-            pilot.app.screen._screen_resized(Size(150 + step, 45))
-            explorer.panes.on_resize()
-
         steps = {
             "next request": lambda step: explorer.select(1 + step % 4),
             "scroll": lambda step: explorer.panes.action_page(1),
-            "resize": resize,
+            "resize": lambda step: pilot.app.screen._screen_resized(Size(150 + step, 45)),
         }
         found = {}
         for name, act in steps.items():
@@ -80,7 +80,8 @@ async def panes(log: Path) -> dict[str, float]:
                 await settle(pilot)
                 began = time.perf_counter()
                 act(step)
-                pilot.app.screen._compositor.render_strips()
+                if name != "resize":  # which draws its own frame
+                    pilot.app.screen._compositor.render_strips()
                 times.append(time.perf_counter() - began)
             found[name] = statistics.median(times)
         return found

@@ -111,7 +111,8 @@ class SideBySide:
         return self.divergence is not None and self.verdict.is_break and self.focus == self.divergence
 
     def state_at(self, index: int, offset: int) -> State | None:
-        states = self.states(index)
+        if len(states := self.states(index)) == 1:
+            return states[0][1]
         return states[bisect_right(states, (offset, State.NEW)) - 1][1] if states else None
 
     def differences(self, index: int) -> list[Gap]:
@@ -130,6 +131,10 @@ class SideBySide:
         if stretch.after is None:
             return []
         later = State.WASTED_TAIL if self.verdict.states.wasted_tail else State.NEW
+        if index < self._read_end[0]:
+            return [(0, State.READ)]
+        if index > self._shared_end[0] and not stretch.fresh:
+            return [(0, later)]
         marks = {0: later}
         if stretch.fresh:
             paired = stretch.versions and self.verdict.comparison is not None

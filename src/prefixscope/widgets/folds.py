@@ -11,6 +11,7 @@ from msgspec import Struct
 from prefixscope.diagnosis.alignment import Gap
 from prefixscope.diagnosis.side_by_side import SideBySide, State
 from prefixscope.prompts.blocks import Kind
+from prefixscope.prompts.prompt import HISTORY
 from prefixscope.prompts.tokens import cut_after, cut_before
 
 _LONGEST_LINE = 400
@@ -18,6 +19,7 @@ _LONGEST_LINE = 400
 _LINES_BEFORE, _LINES_AFTER = 3, 5
 _MOST_CHANGES = 40
 _NEWEST = 5
+_IN_OPENING = (Kind.TOOL, Kind.SYSTEM)
 _MOST_FOLDS = 9
 _OPENED_AT_ONCE = 200
 
@@ -176,7 +178,7 @@ class Folds:
     def _sort(self, part: _Part) -> tuple[bool, State | None, bool]:
         index, start, end = part
         stretch = self.sides.stretches[index]
-        in_opening = stretch.cell.block.kind in (Kind.TOOL, Kind.SYSTEM)
+        in_opening = stretch.cell.block.kind in _IN_OPENING
         if end is None:
             return stretch.same, self.sides.state_at(index, 0), in_opening
         lines = self.lines(index)[start:end]
@@ -184,11 +186,13 @@ class Folds:
 
     def _names(self, part: _Part, same: bool) -> tuple[str, ...]:
         stretch = self.sides.stretches[part[0]]
-        if stretch.cell.block.kind is Kind.TOOL and (part[1] or not same):
+        if (kind := stretch.cell.block.kind) not in _IN_OPENING:
+            return HISTORY, HISTORY
+        if kind is Kind.TOOL and (part[1] or not same):
             names = tuple(cell.piece.name if cell else "" for cell in (stretch.before, stretch.after))
         else:
-            names = (stretch.part if stretch.cell.block.kind in (Kind.TOOL, Kind.SYSTEM) else "history",) * 2
-        return tuple(f"more of {name}" for name in names) if part[1] and names[0] != "history" else names
+            names = (stretch.part,) * 2
+        return tuple(f"more of {name}" for name in names) if part[1] else names
 
     def _fold(self, parts: tuple[_Part, ...], labels: tuple[str, ...], same: bool, state: State | None) -> Fold:
         old = new = 0.0

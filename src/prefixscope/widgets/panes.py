@@ -7,7 +7,7 @@ from typing import ClassVar
 from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -52,6 +52,7 @@ class Panes(Widget, can_focus=True):
         """A place to bring into sight at the next drawing."""
         self._in_sight: list[tuple[Item, Row]] | None = None
         self._strips: list[Strip] = []
+        self._fitted_to = Size()
         self._moved = self.auto_links = False
 
     def show(self, sides: SideBySide) -> None:
@@ -77,11 +78,13 @@ class Panes(Widget, can_focus=True):
         self.restyle()
         return len(matches)
 
-    def on_resize(self) -> None:
-        if not self._moved:
-            self.action_recentre()
-        self._top = (self._top[0], 0)
-        self.restyle()
+    def _fit(self) -> None:
+        """Textual draws a resized widget before it tells it so; this makes that first frame right."""
+        if self.size != self._fitted_to:
+            self._fitted_to, self._top = self.size, (self._top[0], 0)
+            if not self._moved:
+                self.action_recentre()
+            self.restyle(self._mask)
 
     def _redraw(self) -> None:
         self._in_sight = None
@@ -132,6 +135,7 @@ class Panes(Widget, can_focus=True):
         return self._in_sight or []
 
     def render_lines(self, crop: Region) -> list[Strip]:
+        self._fit()
         (width, height), faint, style = self.size, paint_of(self).faint, self.rich_style
         visible, blank = self._visible(), Segment(" " * pane_width(width))
         count, shown = max(1, len(self._items)), len({item for item, _ in visible[:height]})

@@ -17,6 +17,7 @@ from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.paint import paint_of
 from prefixscope.widgets.rows import RowList, fitted
 
+_PLACES_AHEAD = 4
 _MARKER = Row(RowKind.MARKER)
 
 
@@ -108,10 +109,11 @@ class SectionList(RowList):
         return plan_after_move(self.plan, rows[target], drag.origin, place_of(rows, target) or drag.origin, drag.home)
 
     def _look_ahead(self, drag: _Drag) -> None:
-        steps = (1, -1) if self.cursor >= drag.start else (-1, 1)
-        self.post_message(
-            self.Nearing([self._plan_at(drag, at) for step in steps for at in self._other_places(step)[:1]])
-        )
+        """The likeliest first: the next place, the one behind, the far end, and those on the way there."""
+        step = 1 if self.cursor >= drag.start else -1
+        ahead, behind = self._other_places(step), self._other_places(-step)
+        targets = (*ahead[:1], *behind[:1], *ahead[-1:], *ahead[1:_PLACES_AHEAD])
+        self.post_message(self.Nearing(list(dict.fromkeys(self._plan_at(drag, at) for at in targets))))
 
     def action_grab(self, by_mouse: bool = False) -> None:
         row = self.rows[self.cursor]
