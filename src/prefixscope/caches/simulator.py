@@ -44,6 +44,11 @@ class Totals(Struct):
         return self.read / self.input if self.input else 0.0
 
     @property
+    def computed(self) -> int:
+        """The input tokens that were not read."""
+        return self.input - self.read
+
+    @property
     def cost(self) -> float | None:
         return None if self.unpriced else self.priced_cost
 

@@ -74,7 +74,7 @@ def result_lines(comparison: Comparison, destination: Destination) -> Iterator[s
         rate, read, cost = (UNKNOWN,) * 3
         if totals.requests:
             rate, read = f"{totals.hit_rate:.1%}", f"{totals.read:,}"
-            cost = f"{totals.input - totals.read:,} tokens" if analysis.self_hosted else money(totals.cost)
+            cost = f"{totals.computed:,} tokens" if analysis.self_hosted else money(totals.cost)
         yield _TOTAL_COLUMNS.format(name, rate, read, _time(ttft_ms), cost)
     yield ""
     yield from _notes(comparison, analysis, destination)

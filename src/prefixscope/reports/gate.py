@@ -178,7 +178,7 @@ def _changed(analysis: Analysis, changes: list[Change]) -> Iterator[str]:
 def _running(analysis: Analysis) -> str:
     totals = analysis.predicted
     if totals.cost is None:
-        each = f"{(totals.input - totals.read) // totals.requests:,} tokens computed a request"
+        each = f"{totals.computed // totals.requests:,} tokens computed a request"
     else:
         each = f"{money(totals.cost / totals.requests * 1_000)} for 1,000 requests"
     return f"hit rate {percent(totals.hit_rate)}, {each}"

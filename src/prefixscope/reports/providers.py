@@ -52,12 +52,12 @@ class Provider(Struct, frozen=True, eq=False):
         """Dollars, or on one's own server the tokens computed."""
         cost = outcome.totals.cost
         if cost is None and not self.rules.hosted:
-            return f"{short(outcome.computed)} tok"
+            return f"{short(outcome.totals.computed)} tok"
         return "≥" * (self.rules.upper_bound and cost is not None) + money(cost)
 
     def story(self, outcome: "Outcome") -> str:
         totals, loss = outcome.totals, outcome.main_loss
-        expense = f"{outcome.computed:,} tokens computed" if totals.cost is None else self.expense(outcome)
+        expense = f"{totals.computed:,} tokens computed" if totals.cost is None else self.expense(outcome)
         text = f"{'at most ' * (self.rules.upper_bound and totals.read > 0)}{percent(totals.hit_rate)} read, {expense}."
         if loss and loss.cause is not Cause.EXPIRED:
             text += f" The largest loss: {what_happened(loss.blame)}."
@@ -75,10 +75,6 @@ class Outcome(Struct):
     expired_tokens: int
     expired_cost: float | None
     main_loss: Finding | None
-
-    @property
-    def computed(self) -> int:
-        return self.totals.input - self.totals.read
 
     @property
     def expired_share(self) -> float:

@@ -40,7 +40,7 @@ def expense(analysis: Analysis, totals: Totals, short: bool = False) -> str:
     """Dollars, or for one's own server the tokens computed and the time that takes."""
     if not analysis.self_hosted:
         return money(totals.cost)
-    computed = totals.input - totals.read
+    computed = totals.computed
     time = analysis.prefill_seconds(computed)
     return f"{computed:,}" if short else f"{computed:,} tokens" + f" in {seconds(time)}" * (time is not None)
 
@@ -65,9 +65,7 @@ def signed_saving(dollars: float | None, tokens: int) -> str:
 def projection(analysis: Analysis, simulation: Simulation, daily_requests: int) -> str:
     """A month's cost at that volume, or under a plan its saving."""
     totals, planned = analysis.predicted, bool(simulation.plan)
-    dollars, tokens = (
-        (simulation.saving, simulation.saved_tokens) if planned else (totals.cost, totals.input - totals.read)
-    )
+    dollars, tokens = (simulation.saving, simulation.saved_tokens) if planned else (totals.cost, totals.computed)
     if dollars is not None:
         amount = money(abs(per_month(dollars, totals, daily_requests)))
     else:
@@ -206,7 +204,7 @@ def outcome(analysis: Analysis, simulation: Simulation) -> str:
     amount = simulation.gain
     if not amount:
         return "Saves nothing"
-    whole = before.input - before.read if dollars is None else before.cost
+    whole = before.computed if dollars is None else before.cost
     text = (
         f"{saving(analysis, dollars and abs(dollars), abs(tokens))} ({percent(abs(amount) / whole if whole else None)})"
     )

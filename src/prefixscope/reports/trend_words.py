@@ -40,7 +40,7 @@ def curves(trend: Trend, series: Series) -> list[Curve]:
     rates = {at: bucket.totals.hit_rate for at, bucket in buckets.items()}
     found = [Curve("Hit rate", rates, f"{percent(totals.hit_rate)} overall", percent, 1, ALERT)]
     if totals.cost is None:
-        computed = {at: float(bucket.computed) for at, bucket in buckets.items()}
+        computed = {at: float(bucket.totals.computed) for at, bucket in buckets.items()}
         found.append(curve(f"Computed tokens per {unit}", computed, f"{short(sum(computed.values()))} in all", short))
     else:
         costs = {at: bucket.totals.priced_cost for at, bucket in buckets.items()}

@@ -40,10 +40,6 @@ class Bucket(Struct):
     costliest: int
     """The index of the request that had the most tokens computed."""
 
-    @property
-    def computed(self) -> int:
-        return self.totals.input - self.totals.read
-
 
 class Drop(Struct):
     """A run of buckets under the alert line."""
@@ -115,7 +111,7 @@ class Series(Struct):
 
     @property
     def worst_drop(self) -> Drop:
-        return max(self.drops, key=lambda drop: (not drop.expected, drop.totals.input - drop.totals.read))
+        return max(self.drops, key=lambda drop: (not drop.expected, drop.totals.computed))
 
 
 class Trend(Struct):

@@ -150,7 +150,7 @@ def best_plan(workbench: Workbench, findings: Sequence[Finding], progress: Calla
 def expense(simulation: Simulation) -> float:
     """Dollars; where no request has a price, the tokens that are computed."""
     totals = simulation.totals
-    return totals.priced_cost if totals.unpriced < totals.requests else totals.input - totals.read
+    return totals.priced_cost if totals.unpriced < totals.requests else totals.computed
 
 
 def alternatives(workbench: Workbench, findings: Sequence[Finding]) -> list[Simulation]:

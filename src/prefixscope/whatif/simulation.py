@@ -71,7 +71,7 @@ class Simulation:
     def saved_tokens(self) -> int:
         """How many fewer tokens are computed."""
         before, after = self.as_sent.totals, self.totals
-        return (before.input - before.read) - (after.input - after.read)
+        return before.computed - after.computed
 
     @property
     def gain(self) -> float:

@@ -101,7 +101,7 @@ def _side_effects(simulation: Simulation) -> Iterator[Phrase]:
         yield Phrase("because_markers")
     if added := simulation.totals.input - sent.totals.input:
         yield Phrase("because_more" if added > 0 else "because_fewer", tokens=f"{abs(added):,}")
-    before, after = (run.totals.input - run.totals.read - lost_tokens(run) for run in (sent, simulation))
+    before, after = (run.totals.computed - lost_tokens(run) for run in (sent, simulation))
     if (more_new := after - before - max(added, 0)) > 0:
         yield Phrase("because_still_computed", tokens=f"{more_new:,}")
     elif (less_new := before - after + min(added, 0)) > 0:

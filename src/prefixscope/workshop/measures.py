@@ -32,7 +32,7 @@ def token_states(simulation: Simulation) -> list[int]:
 def first_token_seconds(simulation: Simulation, prefill_rate: int) -> float:
     """The mean time to compute what the cache did not serve."""
     totals = simulation.totals
-    return (totals.input - totals.read) / totals.requests / prefill_rate
+    return totals.computed / totals.requests / prefill_rate
 
 
 FIGURES: dict[str, Callable[[Simulation], str]] = {
@@ -41,7 +41,7 @@ FIGURES: dict[str, Callable[[Simulation], str]] = {
     "cost": lambda run: money(run.totals.cost),
     "input_tokens": lambda run: f"{run.totals.input:,}",
     "read_tokens": lambda run: f"{run.totals.read:,}",
-    "computed_tokens": lambda run: f"{run.totals.input - run.totals.read:,}",
+    "computed_tokens": lambda run: f"{run.totals.computed:,}",
     "lost_tokens": lambda run: f"{lost_tokens(run):,}",
     "breaks": lambda run: f"{len(losses(run)):,}",
 }

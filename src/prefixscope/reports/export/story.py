@@ -222,7 +222,7 @@ class Story:
 
     def bill(self, totals: Totals) -> str:
         """Dollars, or where a price is missing the tokens that were not read."""
-        return f"{totals.input - totals.read:,}" if self.analysis.predicted.cost is None else money(totals.cost)
+        return f"{totals.computed:,}" if self.analysis.predicted.cost is None else money(totals.cost)
 
     def spans(self, call: Call, moved: Collection[str] = ()) -> list[Span]:
         """The sections of a prompt in order. The history is one, apart from the newest copy of each that was moved."""
