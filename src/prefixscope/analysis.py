@@ -111,10 +111,11 @@ class Analysis:
 
     def _diagnose(self) -> None:
         calls = self.as_sent.calls[len(self.verdicts) :]
+        verdicts = []
         for call in calls:
             self._lineage.add(call)
+            verdicts.append(self.as_sent.verdict(call.request.index))
             self.tokens_by_model[call.prompt.setup.model] += call.total
-        verdicts = [self.as_sent.verdict(call.request.index) for call in calls]
         self._sessions.catch_up()
         self.verdicts += verdicts
         self.reported.add_reported(calls)

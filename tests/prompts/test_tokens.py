@@ -1,3 +1,4 @@
+import base64
 import hashlib
 
 from hypothesis import given, settings
@@ -21,16 +22,15 @@ def block(store, parts):
 
 def test_the_shipped_table_is_the_one_that_tiktoken_pins():
     pinned = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
-    assert hashlib.sha256(o200k_table()).hexdigest() == pinned
+    lines = (b"%b %d\n" % (base64.b64encode(token), rank) for rank, token in enumerate(o200k_table()))
+    assert hashlib.sha256(b"".join(lines)).hexdigest() == pinned
 
 
 def test_the_encoding_agrees_with_tiktokens_own_definition(monkeypatch):
-    import base64
-
     import tiktoken
     from tiktoken_ext import openai_public
 
-    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, o200k_table().splitlines())}
+    ranks = {token: rank for rank, token in enumerate(o200k_table())}
     monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda *_, **__: ranks)
     reference = tiktoken.Encoding(**openai_public.o200k_base())
     text = "We'll see: HTTPServer's 12345 items\n\n  /usr/bin 当前时间 😀 <|endoftext|>\r\n" * 400

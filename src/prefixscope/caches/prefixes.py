@@ -26,8 +26,8 @@ class IntervalCache:
         self._index = PrefixIndex(store)
 
     def serve(self, call: Call) -> None:
-        prompt, route, now = call.prompt, call.route, call.request.time
-        new = Stored(call, (prompt.opening.path, prompt.history), now + route.lifetime, call.total)
+        route, now = call.route, call.request.time
+        new = Stored(call, now + route.lifetime, call.total)
         read = usable(route.rules, self._shared(new, *self._index.add(new, now)), call.total)
         if read >= route.rules.minimum:
             call.read = read

@@ -1,7 +1,6 @@
 """Find each request's session, and the earlier request that it should have reused."""
 
 import math
-from collections import defaultdict
 from collections.abc import Hashable, Set
 
 from msgspec import Struct
@@ -14,6 +13,7 @@ from prefixscope.diagnosis.comparison import SUMMARY
 from prefixscope.prompts.blocks import Kind, Store
 from prefixscope.prompts.prompt import ASSISTANT, Node, Opening, Path, common_depth, size_of
 
+_TOOL = Kind.TOOL
 _RECENT = 8
 _FINGERPRINT_BLOCKS = 4
 
@@ -30,64 +30,77 @@ class Link(Struct, gc=False):
     continued: bool = False
 
 
+class _Scope(Struct, gc=False):
+    """The requests with one session id, or all of them."""
+
+    indexes: list[int] = []
+    ending_at: dict[Node, list[int]] = {}
+    holding: dict[int, int] = {}
+    """For a block's content, the latest request that had it near its end. Few logs need it, so it is filled late."""
+    held: int = 0
+
+
 class Lineage:
     def __init__(self, store: Store, varying: Set[str]) -> None:
         self.links: list[Link] = []
         self._calls: list[Call] = []
         self._varying = varying
         self._index = PrefixIndex(store)
-        self._ending_at: dict[tuple[str | None, Node], list[int]] = defaultdict(list)
-        self._holding: dict[tuple[str | None, int], int] = {}
-        self._in_session: dict[str, list[int]] = defaultdict(list)
+        self._everything = _Scope()
+        self._by_session: dict[str | None, _Scope] = {}
         self._latest: dict[Hashable, int] = {}
         self._traits: dict[Opening, tuple[Hashable, ...]] = {}
+        self._trait_sets: dict[Hashable, tuple[Hashable, ...]] = {}
         self._sessions = 0
 
     def add(self, call: Call) -> Link:
         index, prompt, session_id = len(self.links), call.prompt, call.request.session_id
         history, opening = prompt.history, prompt.opening
-        closest, shared, _ = self._index.add(Stored(call, (opening.path, history), math.inf, 0), 0)
+        closest, shared, _ = self._index.add(Stored(call, math.inf, 0), 0)
         longest = closest.call.request.index if closest else None
+
         # A session's first request may go on from another's: some logs give every call an id of its own.
-        scope = session_id if session_id in self._in_session else None
-        compared = self._previous_turn(call, scope)
+        session = self._by_session.get(session_id)
+        compared = self._previous_turn(call, session)
         if compared is None:
-            compared = self._rewritten_turn(call, scope, longest)
+            compared = self._rewritten_turn(call, session, longest)
         if compared is not None:
             earlier = self.links[compared]
             # Two conversations can open with the same words; after that, a second continuation is only a branch.
             forks = earlier.continued and not _has_turns(self._calls[compared].prompt.history)
-            link = Link(compared, True, longest, session_id or (self._new_session() if forks else earlier.session))
+            name = session_id or (self._new_session() if forks else earlier.session)
             earlier.continued = True
+            link = Link(compared, True, longest, name, shared)
         else:
-            link = Link(self._relative(call, longest, shared), False, longest, session_id or self._new_session())
-        link.shared = shared
+            link = Link(
+                self._relative(call, longest, shared), False, longest, session_id or self._new_session(), shared
+            )
         self.links.append(link)
         self._calls.append(call)
 
-        for key in {None, session_id} if history else ():
-            self._ending_at[key, history[-1]].append(index)
-            for node in history[-_FINGERPRINT_BLOCKS:]:
-                self._holding[key, node.block.content] = index
-        if session_id:
-            self._in_session[session_id].append(index)
-        self._latest[opening.end] = self._latest[opening.end, call.route.server] = index
-        for trait in self._traits_of(opening):
-            self._latest[trait] = index
+        if session_id and not session:
+            session = self._by_session[session_id] = _Scope()
+        for scope in (self._everything, session) if session else (self._everything,):
+            scope.indexes.append(index)
+            if history:
+                scope.ending_at.setdefault(history[-1], []).append(index)
+        latest = self._latest
+        latest[opening.end] = latest[opening.end, call.route.server] = index
+        for trait in self._traits.get(opening) or self._traits_of(opening):
+            latest[trait] = index
         return link
 
     def _new_session(self) -> str:
         self._sessions += 1
         return f"chat-{self._sessions}"
 
-    def _previous_turn(self, call: Call, scope: str | None) -> int | None:
+    def _previous_turn(self, call: Call, session: _Scope | None) -> int | None:
         """The request whose whole history this one has, with at most one more turn."""
-        history = call.prompt.history
+        history, ending_at = call.prompt.history, (session or self._everything).ending_at
         in_reply = False
-        for depth in range(len(history), 0, -1):
-            node = history[depth - 1]
-            if (found := self._ending_at.get((scope, node))) and (depth < len(history) or scope or _has_turns(history)):
-                if len(found) == 1:
+        for node in reversed(history):
+            if node in ending_at and (node is not history[-1] or session or _has_turns(history)):
+                if len(found := ending_at[node]) == 1:
                     return found[0]
                 end = call.prompt.opening.end
                 return max(
@@ -99,24 +112,28 @@ class Lineage:
             in_reply = node.block.role == ASSISTANT
         return None
 
-    def _rewritten_turn(self, call: Call, scope: str | None, longest: int | None) -> int | None:
+    def _rewritten_turn(self, call: Call, session: _Scope | None, longest: int | None) -> int | None:
         """The request that this one goes on from after a jump, an edit or a summary."""
         history = call.prompt.history
-        recent = self._in_session[scope][-_RECENT:] if scope else []
+        recent = session.indexes[-_RECENT:] if session else []
         if not call.request.logged:
             same_model = [at for at in recent if self._calls[at].route.server == call.route.server]
             return same_model[-1] if same_model else None
         candidates = set(recent)
         if _has_turns(history) or not call.prompt.setup.framed:
-            held = (self._holding.get((scope, node.block.content)) for node in reversed(history))
-            candidates.update(list(dict.fromkeys(at for at in held if at is not None))[:_RECENT])
-            if longest is not None and (not scope or self._calls[longest].request.session_id == scope):
+            candidates.update(self._holders(session or self._everything, history)[:_RECENT])
+            if longest is not None and (
+                not session or self._calls[longest].request.session_id == call.request.session_id
+            ):
                 candidates.add(longest)
-        contents = {node.block.content for node in history}
-        scored = [(self._kinship(self._calls[at], call, contents, bool(scope)), at) for at in candidates]
-        kinship, best = max(scored, default=(0.0, None))
-        if kinship:
-            return best
+        if candidates:
+            contents = {node.block.content for node in history}
+            kinship, best = max(
+                (self._kinship(self._calls[at], call, contents, bool(session)), at) for at in candidates
+            )
+            if kinship:
+                return best
+
         end = call.prompt.opening.end
         longer = [
             (self._calls[at].prompt.opening.end is end, at)
@@ -125,6 +142,15 @@ class Lineage:
         ]
         starts = (text[:600] for node in history[:4] for text in node.block.texts)
         return max(longer)[1] if longer and (call.request.compacted or any(map(SUMMARY.search, starts))) else None
+
+    def _holders(self, scope: _Scope, history: Path) -> list[int]:
+        """The requests that ended with some block of this history, those with its latest blocks first."""
+        for index in scope.indexes[scope.held :]:
+            for node in self._calls[index].prompt.history[-_FINGERPRINT_BLOCKS:]:
+                scope.holding[node.block.content] = index
+        scope.held = len(scope.indexes)
+        holders = [scope.holding.get(node.block.content) for node in reversed(history)]
+        return [index for index in dict.fromkeys(holders) if index is not None]
 
     def _kinship(self, earlier: Call, call: Call, contents: Set[int], same_id: bool) -> float:
         """The size of the history that two requests share, or zero if they are not one conversation."""
@@ -178,28 +204,16 @@ class Lineage:
     def _traits_of(self, opening: Opening) -> tuple[Hashable, ...]:
         """What versions of one opening tend to share: all that is stable, the tools, and the longest line or text."""
         if (traits := self._traits.get(opening)) is None:
-            tools = hash(frozenset([block.content for block in opening.blocks if block.kind is Kind.TOOL]))
-            pieces = [piece for block in opening.blocks if block.kind is not Kind.TOOL for piece in block.pieces]
-            stable = [piece.text for piece in pieces if piece.section not in self._varying]
-            largest = max(stable, key=len, default="")
-            traits = self._traits[opening] = (
-                (
-                    "stable",
-                    tools,
-                    hash(
-                        tuple(
-                            [
-                                (len(text) - text.endswith("\n"), text[:60].rstrip())
-                                for text in stable
-                                if not text.isspace()
-                            ]
-                        )
-                    ),
-                ),
-                ("tools", tools),
-                ("start", largest[:80]),
-                ("end", largest[-80:]),
-            )
+            tools, stable = [], []
+            for block in opening.blocks:
+                if block.kind is _TOOL:
+                    tools.append(block.content)
+                else:
+                    stable += [piece.text for piece in block.pieces if piece.section not in self._varying]
+            outlines = [(len(text) - text.endswith("\n"), text[:60].rstrip()) for text in stable if not text.isspace()]
+            tool_set, largest = frozenset(tools), max(stable, key=len, default="")
+            found = (hash((tool_set, *outlines)), hash(tool_set), ("start", largest[:80]), ("end", largest[-80:]))
+            traits = self._traits[opening] = self._trait_sets.setdefault(found, found)
         return traits
 
 

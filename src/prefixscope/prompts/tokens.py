@@ -1,16 +1,16 @@
 """Tokenizers: the shipped `o200k_base`, and what any other must provide."""
 
-import binascii
-import gzip
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from importlib import resources
+from itertools import accumulate, count, pairwise
 from typing import TYPE_CHECKING
 
+import msgspec
+
 if TYPE_CHECKING:
-    from msgspec import Raw
     from tiktoken import Encoding
 
 WINDOW = 8_000
@@ -71,12 +71,14 @@ class Tokenizer(ABC):
         """The tokens that a model's own chat template adds before and after the framed messages."""
         return None
 
-    def count_request(self, body: "Mapping[str, Raw]") -> int | None:
+    def count_request(self, body: Mapping[str, msgspec.Raw]) -> int | None:
         """The tokens of a whole request under the model's own chat template, if this tokenizer has one."""
         return None
 
     def count(self, text: str) -> int:
-        return sum([_count_window(self, window) for window in windows(text)]) if text else 0
+        if len(text) <= WINDOW:
+            return _count_window(self, text) if text else 0
+        return sum([_count_window(self, window) for window in windows(text)])
 
     def count_all(self, texts: list[str]) -> list[int]:
         return [self.count(text) for text in texts]
@@ -105,13 +107,8 @@ class O200k(Tokenizer):
         return [token for window in windows(text) for token in encode(window)]
 
     def split(self, text: str) -> list[str]:
-        parts = []
-        start = 0
-        for token in _encoding().decode_tokens_bytes(self.encode(text)):
-            characters = len(token) if token.isascii() else sum(byte & 0xC0 != 0x80 for byte in token)
-            parts.append(text[start : start + characters])
-            start += characters
-        return parts
+        ends = accumulate(map(_characters, self.encode(text)), initial=0)
+        return [text[start:end] for start, end in pairwise(ends)]
 
     def frame(self, role: str) -> tuple[str, ...]:
         return ("<|end|>", "<|start|>", role, "<|message|>")
@@ -146,14 +143,25 @@ _WORDS = "|".join(
 )
 
 
-def o200k_table() -> bytes:
-    return gzip.decompress(resources.files("prefixscope.prompts").joinpath("o200k_base.tiktoken.gz").read_bytes())
+def o200k_table() -> list[bytes]:
+    """The tokens in order of rank. tiktoken's own file, of base64 lines, takes five times as long to read."""
+    packed = resources.files("prefixscope.prompts").joinpath("o200k_base.msgpack").read_bytes()
+    return msgspec.msgpack.decode(packed, type=list[bytes])
 
 
 @cache
 def _encoding() -> "Encoding":
     from tiktoken import Encoding
 
-    tokens = o200k_table().split()[::2]  # each line is a token and its rank, in order of rank
-    ranks = dict(zip(map(binascii.a2b_base64, tokens), range(len(tokens)), strict=True))
-    return Encoding("o200k_base", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={_SEPARATOR: _SEPARATOR_TOKEN})
+    ranks = dict(zip(o200k_table(), count()))
+    encoding = Encoding(
+        "o200k_base", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={_SEPARATOR: _SEPARATOR_TOKEN}
+    )
+    ranks.clear()  # tiktoken has made its own copy, and would keep this one's 20 MB only for pickling
+    return encoding
+
+
+@cache
+def _characters(token: int) -> int:
+    """How many characters begin in a token."""
+    return sum(byte & 0xC0 != 0x80 for byte in _encoding().decode_single_token_bytes(token))

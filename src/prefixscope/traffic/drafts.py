@@ -16,7 +16,8 @@ from prefixscope.prompts.blocks import Block
 from prefixscope.prompts.prompt import Setup, Tree
 from prefixscope.prompts.sections import Sectioner
 from prefixscope.prompts.usage import Usage
-from prefixscope.traffic.bodies import BodyReader, Parsed, SystemTexts
+from prefixscope.traffic.bodies import BodyReader, Parsed
+from prefixscope.traffic.system_texts import SystemTexts
 
 AUTOMATIC_MARKER = "automatic_marker"
 UNKNOWN_MODEL = "unknown"
@@ -85,7 +86,7 @@ class Drafter:
             if not (parsed.history or parsed.system.blocks or parsed.tools.blocks) and dialect is not RESPONSES:
                 parsed = None
             elif len(response) > 1 and ((messages := dialect.reply(response)) or response.get("output") == []):
-                reply = reader.reply(messages, model)
+                reply = reader.run(messages, model).blocks
         if parsed is None and usage is None:
             raise ValueError("it has neither a prompt nor usage")
         setup, automatic_marker = self._setup(exchange, model, dialect, parsed)

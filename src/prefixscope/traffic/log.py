@@ -12,10 +12,11 @@ from prefixscope.prompts.request import Request
 from prefixscope.prompts.sections import Sectioner
 from prefixscope.prompts.tokens import Tokenizer
 from prefixscope.prompts.variation import Families, SystemText
-from prefixscope.traffic.bodies import Run, System
+from prefixscope.traffic.bodies import Run
 from prefixscope.traffic.calibration import Calibrator
 from prefixscope.traffic.drafts import Draft, Drafter
 from prefixscope.traffic.stand_ins import StandIns
+from prefixscope.traffic.system_texts import System
 
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, IndexError)
 

@@ -9,13 +9,12 @@ from msgspec.structs import replace
 
 from prefixscope.dialects.base import LIFETIMES, SYSTEM_ROLES, Dialect, Message, has, unmarked, without
 from prefixscope.dialects.detect import PLAIN, detect_dialect
-from prefixscope.dialects.wire import Body, Json, dump, parse, sorted_keys
+from prefixscope.dialects.wire import Body, Json, digest_of, dump, elements, parse
 from prefixscope.errors import InputError
-from prefixscope.logs.exchange import Exchange, Loss, Skipped
+from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.prompts.blocks import Block, Kind
 from prefixscope.prompts.prompt import BILLING, TOOLS, Marks, Opening, Prompt
 from prefixscope.prompts.request import Request
-from prefixscope.traffic.bodies import elements
 from prefixscope.traffic.log import Log
 from prefixscope.whatif.move import Move
 from prefixscope.whatif.sessions import chosen_parameters
@@ -114,12 +113,13 @@ class _Writer:
         return self._slices.setdefault(data, Raw(data))
 
     def _item(self, dialect: Dialect, exchange: Exchange, raw: Raw, model: str, tool: bool = False) -> _Item:
-        if (item := self._items.get(key := (dialect, hash(bytes(raw))))) is None:
-            wire = sorted_keys(parse(raw)) if Loss.KEY_ORDER in exchange.lost else parse(raw)
+        if (item := self._items.get(key := (dialect, digest_of(raw)))) is None:
+            reader = self._log.drafter.reader(dialect, exchange.lost)
+            wire = reader.parse(raw)
             messages = [Message(TOOLS, dialect.tools(wire), opens=False)] if tool else dialect.messages(wire)
             is_system = bool(messages) and messages[0].role in SYSTEM_ROLES
             self._learn(dialect, exchange, messages, wire if isinstance(wire, dict) and not tool else {}, model)
-            run = self._log.drafter.reader(dialect, exchange.lost).run(messages, model)
+            run = reader.run(messages, model)
             item = self._items[key] = _Item(raw.copy(), run.blocks, run.marks, is_system)
         return item
 

@@ -14,10 +14,9 @@ from prefixscope.capture.replay.destination import Destination
 from prefixscope.capture.replay.side_effects import SERVER_TOOL_FIELDS, uses_server_tools
 from prefixscope.dialects.base import Dialect, as_list, without
 from prefixscope.dialects.detect import ANTHROPIC, RESPONSES, detect_dialect
-from prefixscope.dialects.wire import Body, Json, dump, from_body, parse, to_body
+from prefixscope.dialects.wire import Body, Json, dump, elements, from_body, parse, to_body
 from prefixscope.logs.calls import clean_url
 from prefixscope.logs.exchange import Exchange
-from prefixscope.traffic.bodies import elements
 from prefixscope.traffic.drafts import UNKNOWN_MODEL
 
 # Arguments of an SDK or a gateway. Some would tell a gateway to pass the call on to an address from the log.
