@@ -195,9 +195,9 @@ def test_stdin_can_be_read_twice(monkeypatch):
 
 def test_progress_rises_to_the_total_and_can_cancel(tmp_path):
     path = tmp_path / "log"
-    path.write_bytes(lines(b.request(0)) * 500)
+    path.write_bytes(lines(b.request(0)) * 2_000)
     seen = []
-    assert len(list(read_exchanges([tmp_path], lambda *figures: seen.append(figures)))) == 500
+    assert len(list(read_exchanges([tmp_path], lambda *figures: seen.append(figures)))) == 2_000
     assert seen == sorted(seen)
     assert len(seen) > 3
     assert seen[-1] == (path.stat().st_size,) * 2

@@ -13,7 +13,7 @@ from prefixscope.reports.text import diff_lines, report_lines
 from prefixscope.whatif.outline import outline
 from prefixscope.whatif.rewrite import native_line
 from prefixscope.widgets.folds import Folds
-from tests.builders import DIALECTS, analyze, in_dialect, troubled
+from tests.builders import DIALECTS, MARK, analyze, body, history, in_dialect, records, troubled
 
 ODD = [
     None,
@@ -92,3 +92,14 @@ def test_deep_nesting_inside_a_request_is_read_or_skipped(tmp_path, depth):
     analysis = prefixscope.analyze(tmp_path / "deep.jsonl")
     assert len(analysis.verdicts) + len(analysis.log.skipped) == 2
     assert analysis.simulate(["--sort-keys"]).totals.requests == len(analysis.verdicts)
+
+
+def test_a_tool_input_named_like_a_marker_stays_part_of_the_prompt(tmp_path):
+    def request(arguments):
+        said = {"type": "text", "text": "Setting it."} | MARK
+        call = {"type": "tool_use", "id": "c", "name": "set", "input": arguments}
+        return body(0) | {"messages": [*history(0), {"role": "assistant", "content": [said, call]}]}
+
+    analysis = analyze(tmp_path, records([request({"id": 1} | MARK), request({"id": 1})]))
+    calls = [call.prompt.history[-1].block.text for call in analysis.as_sent.calls]
+    assert ["cache_control" in text for text in calls] == [True, False]

@@ -22,7 +22,12 @@ class Call(Struct, eq=False, gc=False):
 
     def place(self, size: float) -> int:
         """The token at which the prompt's first `size` ends."""
-        return min(self.total, round(self.route.place(self.prompt, size) * self.request.scale))
+        if size <= 0:
+            return 0
+        route, end = self.route, self.prompt.opening.end
+        hidden = route.lead + route.gap if size > (end.size if end else 0) + 1e-6 else route.lead
+        token = round((hidden + size) * self.request.scale)
+        return token if token < self.total else self.total
 
     def size_at(self, token: int) -> float:
         """The inverse of `place`."""

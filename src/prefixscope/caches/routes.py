@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from prefixscope.caches.prices import PriceList
 from prefixscope.caches.rules import Rulebook, Rules
-from prefixscope.prompts.prompt import Prompt, Setup, size_of
+from prefixscope.prompts.prompt import Setup
 from prefixscope.prompts.tokens import Tokenizer
 
 ENGINE = "engine"
@@ -43,12 +43,6 @@ class Route(Struct, eq=False):
     strips_thinking: bool
     implicit_markers: bool
     prices: PriceList
-
-    def place(self, prompt: Prompt, size: float) -> float:
-        """How many of the provider's tokens come before the end of the prompt's first `size`."""
-        if size <= 0:
-            return 0.0
-        return self.lead + size + (self.gap if size > size_of(prompt.opening.path) + 1e-6 else 0)
 
     def marker_lifetime(self, asked: int) -> float:
         long = self.rules.long_lifetime

@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Set
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 
 from msgspec import Struct
+from rapidfuzz.distance import Prefix
 
 from prefixscope.diagnosis.alignment import Gap, differences, gaps
 from prefixscope.diagnosis.causes import Blame, Cause
 from prefixscope.dialects.wire import parse
 from prefixscope.prompts.blocks import Block, Kind, Piece, Store
 from prefixscope.prompts.divergence import Parting, find_parting
-from prefixscope.prompts.prompt import ASSISTANT, HISTORY, TOOLS, Prompt, common_depth, extends, size_of
+from prefixscope.prompts.prompt import ASSISTANT, HISTORY, TOOLS, Opening, Prompt, common_depth, extends, size_of
 
 SUMMARY = re.compile(
     r"continued from a previous conversation|<summary>"
@@ -63,6 +64,16 @@ def cells(blocks: Iterable[Block], index: int = 0, size: float = 0.0) -> list[Ce
             inside += piece.tokens * piece.weight
         size += block.size
     return found
+
+
+def _tool_cells(opening: Opening) -> list[Cell]:
+    return [cell for cell in cells(opening.blocks) if cell.block.kind is Kind.TOOL]
+
+
+def _text_cells(opening: Opening) -> list[Cell]:
+    start = opening.tool_count
+    found = cells(opening.blocks[start:], start, size_of(opening.path, start))
+    return [cell for cell in found if cell.block.kind is not Kind.TOOL]
 
 
 class Comparison:
@@ -138,21 +149,23 @@ class Comparison:
     def _compare_openings(self, continues: bool) -> bool:
         """False if they are two different prompts rather than versions of one."""
         before, after = self.before.opening, self.after.opening
-        same = min(common_depth(before.path, after.path), before.tool_count, after.tool_count)
-        same = same if same == before.tool_count == after.tool_count else 0
-        old, new = (cells(opening.blocks[same:], same, size_of(after.path, same)) for opening in (before, after))
-        old_tools, new_tools = ([cell for cell in side if cell.block.kind is Kind.TOOL] for side in (old, new))
-        old_text, new_text = ([cell for cell in side if cell.block.kind is not Kind.TOOL] for side in (old, new))
+        old_text, new_text = _text_cells(before), _text_cells(after)
         related = _alike(old_text, new_text, self._varying)
+        old_tools, new_tools = before.tools, after.tools
+        if old_tools == new_tools and before.tool_count == after.tool_count == len(new_tools):
+            old_tools = new_tools = ()
         if not (related or continues):
             self.end = self.parting.size
-            if not (new_tools and _alike(old_tools, new_tools, self._varying)):
+            if not (new_tools and _alike(_tool_cells(before), _tool_cells(after), self._varying)):
                 return False
-        self._compare_tools(old_tools, new_tools)
+        if set(old_tools) != set(new_tools):
+            self._compare_tools(_tool_cells(before), _tool_cells(after))
+        if new_tools:
+            self._compare_tool_order(old_tools, new_tools)
         if related or continues:
             self._compare_system(old_text, new_text, related)
             return True
-        self.end = max(self.end, new_tools[-1].end if after.tool_count else 0)
+        self.end = max(self.end, _tool_cells(after)[-1].end if after.tool_count else 0)
         return False
 
     def _compare_tools(self, old: list[Cell], new: list[Cell]) -> None:
@@ -169,13 +182,16 @@ class Comparison:
                 self._change(Cause.TOOLS_CHANGED, TOOLS, cell, None, cell.size)
         for change in self.changes:
             change.others = max(0, len(names ^ by_name.keys()) - (not (change.before and change.after)))
-        old_order = [cell.piece.name for cell in old if cell.piece.name in names]
-        kept = [cell for cell in new if cell.piece.name in by_name]
-        for name, cell in zip(old_order, kept, strict=False):
-            if name != cell.piece.name:
-                change = self._change(Cause.TOOLS_REORDERED, TOOLS, None, None, cell.size)
-                change.before, change.after = ", ".join(old_order), ", ".join([cell.piece.name for cell in kept])
-                break
+
+    def _compare_tool_order(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+        old_names, names = [tool.pieces[0].name for tool in old], [tool.pieces[0].name for tool in new]
+        common = set(old_names).intersection(names)
+        old_order, order = [name for name in old_names if name in common], [name for name in names if name in common]
+        if (at := Prefix.similarity(old_order, order)) < min(len(old_order), len(order)):
+            opening = self.after.opening
+            size = size_of(opening.path, opening.blocks.index(new[names.index(order[at])]))
+            change = self._change(Cause.TOOLS_REORDERED, TOOLS, None, None, size)
+            change.before, change.after = ", ".join(old_order), ", ".join(order)
 
     def _compare_system(self, old: list[Cell], new: list[Cell], related: bool) -> None:
         old_texts, new_texts = ([cell.piece.text for cell in side] for side in (old, new))

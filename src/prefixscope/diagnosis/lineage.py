@@ -10,10 +10,9 @@ from prefixscope.caches.call import Call
 from prefixscope.caches.index import PrefixIndex, Stored
 from prefixscope.diagnosis.causes import NEGLIGIBLE
 from prefixscope.diagnosis.comparison import SUMMARY
-from prefixscope.prompts.blocks import Kind, Store
-from prefixscope.prompts.prompt import ASSISTANT, Node, Opening, Path, common_depth, size_of
+from prefixscope.prompts.blocks import Store
+from prefixscope.prompts.prompt import ASSISTANT, TOOLS, Node, Opening, Path, common_depth, size_of
 
-_TOOL = Kind.TOOL
 _RECENT = 8
 _FINGERPRINT_BLOCKS = 4
 
@@ -204,12 +203,9 @@ class Lineage:
     def _traits_of(self, opening: Opening) -> tuple[Hashable, ...]:
         """What versions of one opening tend to share: all that is stable, the tools, and the longest line or text."""
         if (traits := self._traits.get(opening)) is None:
-            tools, stable = [], []
-            for block in opening.blocks:
-                if block.kind is _TOOL:
-                    tools.append(block.content)
-                else:
-                    stable += [piece.text for piece in block.pieces if piece.section not in self._varying]
+            tools = [tool.content for tool in opening.tools]
+            pieces = [piece for block in opening.blocks[opening.tool_count :] for piece in block.pieces]
+            stable = [piece.text for piece in pieces if piece.section != TOOLS and piece.section not in self._varying]
             outlines = [(len(text) - text.endswith("\n"), text[:60].rstrip()) for text in stable if not text.isspace()]
             tool_set, largest = frozenset(tools), max(stable, key=len, default="")
             found = (hash((tool_set, *outlines)), hash(tool_set), ("start", largest[:80]), ("end", largest[-80:]))

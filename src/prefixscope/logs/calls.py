@@ -24,6 +24,7 @@ _OTHER_PATH = re.compile(
     r"|rerank|cachedContents|images/\w+|audio/\w+|videos)/?$",
     re.IGNORECASE,
 )
+_TEXT = (str, bytes)
 _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id")
 # Logs of SDK arguments hold these beside the body's own fields, and they may carry keys.
 _CLIENT_OPTIONS = frozenset(
@@ -69,7 +70,7 @@ def is_other_call(body: Body | None, response: Json | None) -> bool:
 
 def request_body(body: Any) -> Body | None:
     """The fields of a request that the log kept as raw fields, as text or as bytes."""
-    if isinstance(body, str | bytes):
+    if isinstance(body, _TEXT):
         try:
             body = fields_of(inflate(body).decode("utf-8-sig") if isinstance(body, bytes) else body)
         except ValueError:
@@ -86,7 +87,7 @@ def response_body(body: Any) -> Json | None:
     """The unstreamed response, from an object, JSON text, a stream or a list of events."""
     if isinstance(body, bytes):
         body = inflate(body)
-    if isinstance(body, str | bytes):
+    if isinstance(body, _TEXT):
         try:
             body = parse(body)
         except ValueError:

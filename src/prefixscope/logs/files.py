@@ -1,8 +1,9 @@
 """Reads one file: undoes its compression, and hands it to the format that its first bytes show."""
 
 import io
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from prefixscope.errors import InputError
 from prefixscope.logs import tables
@@ -16,6 +17,7 @@ from prefixscope.logs.registry import document_format
 from prefixscope.logs.sources import Source, describe
 
 _HEAD_BYTES = 65_536
+_CHUNK_BYTES = 4 * MEGABYTE
 _UNREADABLE_OPENINGS = {
     (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"): "the text is UTF-16 or UTF-32; save the file as UTF-8",
     (b"PK\x03\x04",): "a zip archive; unpack it first",
@@ -78,8 +80,8 @@ class LogFile:
             file = self._source.open()
         except OSError as error:
             raise InputError(f"{name}: {describe(error)}") from None
-        with file, decompressing(file) as stream:
-            yield from self._parse(self._chunks(file, stream))
+        with file, decompressing(file) as stream, closing(self._chunks(file, stream)) as chunks:
+            yield from self._parse(chunks)
         if self._damaged:
             yield Skipped(name, f"the rest of the file cannot be read: {DAMAGED}")
 
@@ -121,22 +123,26 @@ class LogFile:
                 raise InputError(f"{self._source.name}: {TOO_LARGE}")
         return bytes(data)
 
-    def _chunks(self, file: io.BufferedReader, stream: io.BufferedReader) -> Iterator[bytes]:
-        read = file.read if stream is file else partial(self._unpack, stream)
-        while True:
+    def _chunks(self, file: io.BufferedReader, stream: io.BufferedReader) -> Generator[bytes, None, None]:
+        """A thread reads ahead, since the disk and the decompressors work without the interpreter lock."""
+
+        def read(size: int) -> tuple[bytes, bytes, int]:
+            if stream is not file:
+                return self._unpack(stream, size), b"", file.tell()
+            # With the rest of its last line, nothing waits, and the next chunk is not copied to be joined on.
+            return file.read(size), file.readline(MEGABYTE), file.tell()
+
+        with ThreadPoolExecutor(1) as reader:
             try:
-                # Reading as much again as is waiting keeps the cost of a huge record linear.
-                chunk = read(max(MEGABYTE, min(self._records.waiting, MAX_RECORD_BYTES // 4)))
-                # With the rest of its last line, nothing waits, and the next chunk is not copied to be joined on.
-                rest = file.readline(MEGABYTE) if stream is file else b""
+                chunk, rest, self.position = read(MEGABYTE)
+                while chunk:
+                    # Reading as much again as is waiting keeps the cost of a huge record linear.
+                    ahead = reader.submit(read, max(_CHUNK_BYTES, min(self._records.waiting, MAX_RECORD_BYTES // 8)))
+                    self._report(self.position)
+                    yield from (chunk, rest)
+                    chunk, rest, self.position = ahead.result()
             except OSError as error:
                 raise InputError(f"{self._source.name}: {describe(error)}") from None
-            if not chunk:
-                return
-            self.position = file.tell()
-            self._report(self.position)
-            yield chunk
-            yield rest
 
     def _unpack(self, stream: io.BufferedReader, size: int) -> bytes:
         """Piece by piece, so that what came before damaged compressed data is kept."""

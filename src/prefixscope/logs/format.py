@@ -144,7 +144,7 @@ def as_object(value: Any) -> Json:
 
 def as_name(value: Any) -> str | None:
     """An id or a name, which logs write as text or as a number."""
-    return str(value) if isinstance(value, str | int | float) and value != "" else None
+    return str(value) if value is not None and isinstance(value, str | int | float) and value != "" else None
 
 
 def join_items(items: Iterable[bytes]) -> Raw:

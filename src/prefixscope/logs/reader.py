@@ -19,7 +19,7 @@ def read_exchanges(
 ) -> Iterator[Exchange | Skipped]:
     """Every model call in these files, folders, patterns and `-`, in file order, with what was left out.
 
-    `progress(done_bytes, total_bytes)` is called about once a megabyte, and may raise to stop the reading.
+    `progress(done_bytes, total_bytes)` is called every few megabytes, and may raise to stop the reading.
     Raises InputError if a named file is not a log, or if no call is found at all.
     """
     return count_once(_read_sources(paths, progress or (lambda done, total: None)), set())

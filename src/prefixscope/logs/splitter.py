@@ -51,17 +51,17 @@ class Splitter:
         """Move to the start of the next record. False if the bytes so far hold none."""
         while self._skip_to is None or self._skip(self._skip_to):
             gap = (_BETWEEN_ENTRIES if self._in_har else _BETWEEN_RECORDS).match(self._buffer, self._start)
-            assert gap is not None
-            if b"\n" in gap[0]:
-                self._indent = gap[0].rpartition(b"\n")[2]
-            self._move_to(gap.end())
+            if gap and gap[0]:
+                if b"\n" in gap[0]:
+                    self._indent = gap[0].rpartition(b"\n")[2]
+                self._move_to(gap.end())
             if self._in_har and self._buffer.startswith(b"]", self._start):
                 self._skip_to = _HAR_ENTRIES
             elif not self._in_har and _HAR_OPENING.match(self._buffer, self._start):
                 # A HAR file is one huge object. Its entries are the records.
                 self._in_har, self._skip_to = True, _HAR_ENTRIES
             else:
-                return self.waiting > 0
+                return self._start < len(self._buffer)
         return False
 
     @property

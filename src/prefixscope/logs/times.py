@@ -17,6 +17,8 @@ _ADVICE = "write it as ISO 8601 (2026-04-17T14:32:08Z) or epoch seconds"
 
 def to_epoch(value: Any) -> float | None:
     """Epoch seconds, from date text or an epoch number in any unit down to nanoseconds. No zone means UTC."""
+    if type(value) in (int, float) and 0 <= value < _YEAR_5000:
+        return float(value)
     if isinstance(value, str | int) and _COMPACT_DATE.fullmatch(digits := str(value)):
         value = f"{digits[:8]}T{digits[8:]}"
     if isinstance(value, str):
@@ -35,6 +37,8 @@ def to_epoch(value: Any) -> float | None:
 
 def to_milliseconds(value: Any) -> float | None:
     """A duration, or None where the log has none that makes sense."""
+    if value is None:
+        return None
     if isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
         value = float(value)
     return float(value) if isinstance(value, int | float) and 0 <= value < math.inf else None

@@ -78,6 +78,12 @@ class Opening(Struct, eq=False, gc=False):
     special: bool
     """It has a block that providers leave out or put elsewhere."""
 
+    @property
+    def tools(self) -> tuple[Block, ...]:
+        """Wherever a provider or an edit has put them."""
+        later = [block for block in self.blocks[self.tool_count :] if block.kind is Kind.TOOL]
+        return self.blocks[: self.tool_count] + tuple(later)
+
 
 class Setup(Struct, frozen=True, cache_hash=True, gc=False):
     """All that decides a request's rules, cache and price, apart from its text."""
@@ -216,4 +222,6 @@ class HistoryMap:
 
 def tidy_marks(marks: Sequence[tuple[int, int]]) -> Marks:
     """In order, one for each block, and none before the first."""
+    if len(marks) == 1 and marks[0][0] > 0:
+        return (marks[0],)
     return tuple(sorted({depth: lifetime for depth, lifetime in marks if depth > 0}.items()))

@@ -247,13 +247,12 @@ class Families:
 
     def _find(self, text: SystemText) -> Family | None:
         sentences = frozenset(text.sentences)
-        length = sum(map(len, sentences))
 
         def fits(family: Family | None) -> bool:
             if family is None:
                 return False
             shared = family.length - sum(map(len, family.first - sentences))
-            return 2 * shared >= max(length, family.length)
+            return 2 * shared >= family.length and shared >= sum(map(len, sentences - family.first))
 
         if not fits(self._latest):
             votes = Counter(map(self._owner.get, sentences)).most_common(3)

@@ -139,6 +139,8 @@ class BodyReader:
             item = _Item(self.run(messages, model), None, False)
         if leading or not is_system:  # the same JSON reads otherwise at the start
             self._items[digest] = item
+        if item.run.marks and not is_system and (unmarked := _without_marker(bytes(element))):
+            self._items[digest_of(unmarked)] = _Item(Run(item.run.blocks, (), item.run.images), None, False)
         return item
 
     def _system(self, raw: Raw) -> System:
@@ -195,3 +197,10 @@ class BodyReader:
 
 
 _NO_BLOCKS = Run()
+
+
+def _without_marker(element: bytes) -> bytes | None:
+    """A marked message as the next request will send it. None where more than its one marker might be meant."""
+    head, found, marker = element.rpartition(b'"cache_control"')
+    unmarked = head.rstrip(b", ") + marker.partition(b"}")[2]
+    return unmarked if found and b"cache" not in unmarked else None

@@ -44,7 +44,8 @@ class Calibrator:
         depth = _sized_depth(path) if depth is None else depth
         size = size_of(path, depth)
         for node in path[depth:]:
-            node.size = size = size + self.measure_block(node.block)
+            block = node.block
+            node.size = size = size + (block.size if block.size >= 0 else self.measure_block(block))
 
     def measure_block(self, block: Block) -> float:
         if block.size < 0:
@@ -59,31 +60,31 @@ class Calibrator:
         model, exact = prompt.setup.model, route.own_tokens
         counted = self._counted.setdefault(model, [0.0, 0.0])
         usual = counted[0] / counted[1] if counted[1] and not exact else 1.0
-        fresh: list[tuple[Piece, Block, bool]] = []
+        fresh: list[Piece] = []
+        less_certain: list[Piece] = []
         estimate = 0.0
-        for in_history, blocks in ((False, opening), (True, history)):
-            for block in blocks:
-                if block.size >= 0:
-                    known += block.size
-                    continue
-                for piece in block.pieces:
-                    if not piece.calibrated:
-                        shorter = not in_history and route.rules.name == "openai" and block.kind is Kind.TOOL
-                        piece.weight = 1.0 if piece.opaque else usual * (_OPENAI_TOOL_WEIGHT if shorter else 1)
-                        fresh.append((piece, block, in_history))
-                        estimate += piece.tokens * piece.weight
-                known += len(block.frame) + self._store.size_of(block.pieces)
+        for at, block in enumerate((*opening, *history)):
+            if block.size >= 0:
+                known += block.size
+                continue
+            for piece in block.pieces:
+                if not piece.calibrated:
+                    shorter = route.rules.name == "openai" and block.kind is Kind.TOOL
+                    piece.weight = 1.0 if piece.opaque else usual * (_OPENAI_TOOL_WEIGHT if shorter else 1)
+                    fresh.append(piece)
+                    if block.kind not in _TEXT_KINDS if exact else at >= len(opening):
+                        less_certain.append(piece)
+                    estimate += piece.tokens * piece.weight
+            known += len(block.frame) + self._store.size_of(block.pieces)
         # Text that another model's totals have sized cannot tell how this one counts; the scale takes that up.
         if total is None or not estimate or (model not in self._scales and self._scales and known > 3 * estimate):
             return
         missing = (total - route.closing) / self._scales.get(model, 1.0) - known
+
         # The difference goes to the pieces whose size is least certain, if they can bear it.
-        if exact:
-            less_certain = [piece for piece, block, _ in fresh if block.kind not in _TEXT_KINDS]
-        else:
-            less_certain = [piece for piece, _, in_history in fresh if in_history and known > 2 * estimate]
-        for pieces in ([entry[0] for entry in fresh if entry[0].opaque], less_certain, [entry[0] for entry in fresh]):
-            size = sum([piece.tokens * piece.weight for piece in pieces]) if pieces else 0
+        opaque = [piece for piece in fresh if piece.opaque]
+        for pieces in filter(None, (opaque, less_certain if exact or known > 2 * estimate else None, fresh)):
+            size = sum([piece.tokens * piece.weight for piece in pieces])
             if size and (factor := 1 + missing / size) >= _LEAST_WEIGHT:
                 for piece in set(pieces):
                     piece.weight *= factor

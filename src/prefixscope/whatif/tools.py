@@ -19,15 +19,9 @@ from prefixscope.whatif.edit import Bench, Edit, Prompts, map_openings
 from prefixscope.whatif.turns import Cargo, send_with_turn
 
 
-def tools_of(opening: Opening) -> list[Block]:
-    return [block for block in opening.blocks if block.kind is Kind.TOOL]
-
-
 def all_tools(prompts: Prompts) -> list[Block]:
     """Each distinct tool, in order of first appearance."""
-    return list(
-        dict.fromkeys(tool for opening in dict.fromkeys(p.opening for p in prompts) for tool in tools_of(opening))
-    )
+    return list(dict.fromkeys(tool for opening in dict.fromkeys(p.opening for p in prompts) for tool in opening.tools))
 
 
 def name_of(tool: Block) -> str:
@@ -38,7 +32,7 @@ def with_tools(bench: Bench, opening: Opening, tools: Sequence[Block]) -> Openin
     """The opening with other tools. A marker on the last tool stays on the last."""
     blocks = opening.blocks
     start = 0 if opening.tool_count else next((at for at, block in enumerate(blocks) if block.kind is Kind.TOOL), 0)
-    end = start + (opening.tool_count or len(tools_of(opening)))
+    end = start + (opening.tool_count or len(opening.tools))
     grown = start + len(tools) - end
     marks = opening.marks
     if grown:
@@ -78,7 +72,7 @@ def _ordered(bench: Bench, prompts: Prompts, order: Sequence[str]) -> Prompts:
     # Deferred tools go last, since they cannot carry a marker.
     rank = {tool: (tool.role == DEFERRED_TOOL, places[name]) for tool, name in zip(tools, names, strict=True)}
     return map_openings(
-        prompts, lambda opening: with_tools(bench, opening, sorted(tools_of(opening), key=rank.__getitem__))
+        prompts, lambda opening: with_tools(bench, opening, sorted(opening.tools, key=rank.__getitem__))
     )
 
 
@@ -123,12 +117,12 @@ class MountTools(Edit, frozen=True):
         firsts = bench.first_turns()
         by_session: dict[int, dict[str, Block]] = defaultdict(dict)
         for first, opening in dict.fromkeys(zip(firsts, (prompt.opening for prompt in prompts), strict=True)):
-            for tool in tools_of(opening):
+            for tool in opening.tools:
                 by_session[first].setdefault(name_of(tool), tool)
 
         @cache
         def mounted(opening: Opening, first: int) -> Opening:
-            own = {name_of(tool): tool for tool in tools_of(opening)}
+            own = {name_of(tool): tool for tool in opening.tools}
             return with_tools(bench, opening, list((by_session[first] | own).values()))
 
         edited = []
@@ -191,7 +185,7 @@ class Lift(Edit, frozen=True):
 
 
 def _map_tools(bench: Bench, opening: Opening, change: Callable[[Block], Block]) -> Opening:
-    return with_tools(bench, opening, [change(tool) for tool in tools_of(opening)])
+    return with_tools(bench, opening, [change(tool) for tool in opening.tools])
 
 
 class SortKeys(Edit, frozen=True):
