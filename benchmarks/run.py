@@ -4,7 +4,6 @@ uv run python -m benchmarks.run [report] [screen] [start] [follow] [shapes] [--f
 """
 
 import argparse
-import asyncio
 import json
 import multiprocessing
 import os
@@ -89,19 +88,13 @@ def report(folder: Path) -> None:
 
 
 def on_screen(folder: Path) -> None:
-    from prefixscope.cli.explore import raise_frame_rate
-
-    raise_frame_rate()
     from benchmarks import screen
 
-    for name, sessions in SIZES.items():
-        for how in screen.DRAGS:
-            for what, seconds in asyncio.run(screen.drag(agent_log(folder, sessions), how)).items():
-                show(f"{name}: drag {how}, {what}", seconds)
-    for what, seconds in asyncio.run(
-        screen.panes(written(folder / "huge.jsonl", jsonl(shapes.huge_prompts())))
-    ).items():
-        show(f"200,000-token prompts: {what}", seconds)
+    timed = {f"{name}: drag": screen.drag(agent_log(folder, sessions)) for name, sessions in SIZES.items()}
+    timed["200,000-token prompts:"] = screen.panes(written(folder / "huge.jsonl", jsonl(shapes.huge_prompts())))
+    for name, found in timed.items():
+        for what, times in found.items():
+            show(f"{name} {what}", statistics.median(times), note=f"at worst {max(times) * 1000:.0f} ms")
 
 
 def start(folder: Path) -> None:
@@ -125,14 +118,19 @@ def follow(folder: Path) -> None:
             path = written(folder / "growing.jsonl", islice(lines, sessions * 50 - 40))
             follower = Follower([str(path)])
             analysis = follower.load(lambda done, total: None)
-            times = []
-            for line in lines:
-                with path.open("a", encoding="utf-8") as file:
-                    file.write(line)
-                began = time.perf_counter()
-                analysis = follower.catch_up(analysis)
-                times.append(time.perf_counter() - began)
-        show(f"{name}: one more request under --follow", statistics.median(times))
+            for arguments in ([], ["--move=time:turn", "--sort-tools"]):
+                analysis.simulate(arguments)
+                times = []
+                for line in islice(lines, 20):
+                    with path.open("a", encoding="utf-8") as file:
+                        file.write(line)
+                    began = time.perf_counter()
+                    follower.catch_up(analysis).simulate(arguments)
+                    times.append(time.perf_counter() - began)
+                show(
+                    f"{name}: one more request under --follow{', with a plan' * bool(arguments)}",
+                    statistics.median(times),
+                )
         path.unlink()
 
 

@@ -1,87 +1,84 @@
-"""Time the screen: from an event to the frame that answers it. It runs headless, at 160×45."""
+"""Time the real program on a pseudo-terminal of 160×45: from sending an event to the bytes that answer it."""
 
-import asyncio
-import statistics
+import os
+import re
+import select
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from textual import events
-from textual.geometry import Size
+from tests.terminal import resize, start
 
-from tests.driving import opened, section_offset, settle
-
-
-async def _drawn(widget, ready: Callable[[], bool]) -> None:
-    """Wait until something holds, and then until the app itself has drawn the widget."""
-    while not ready() or widget._repaint_regions:
-        await asyncio.sleep(0.0005)
+_STYLES = re.compile(r"\x1b\[[0-9;]*m")
+_QUIET_SECONDS = 0.4
+_DRAG_SIGNS = {"the dragged row": "▶", "new figures": "Hit rate", "the panes": "wasted tail"}
 
 
-DRAGS = ("with pauses", "without pauses", "unprepared")
+class Screen:
+    def __init__(self, terminal: int) -> None:
+        self.terminal = terminal
+        self.output = ""
+
+    def answer(self, keys: str, *signs: str, quiet: float = _QUIET_SECONDS) -> list[float]:
+        """The seconds until each sign has been drawn. It returns once all are, and nothing has come for a while."""
+        began, self.output, seen, chunks = time.perf_counter(), "", {}, []
+        os.write(self.terminal, keys.encode())
+        while select.select([self.terminal], [], [], quiet if len(seen) == len(signs) else 30)[0]:
+            chunks.append(os.read(self.terminal, 1 << 20))
+            now = time.perf_counter() - began
+            if not select.select([self.terminal], [], [], 0.0005)[0]:  # the frame is whole
+                self.output = _STYLES.sub("", b"".join(chunks).decode(errors="ignore"))
+                seen = {sign: now for sign in signs if sign in self.output} | seen
+        return [seen[sign] for sign in signs]
+
+    def place_of(self, text: str) -> tuple[int, int]:
+        """Where a text was drawn in the latest output, counting from 1."""
+        for row, column, line in reversed(re.findall(r"\x1b\[(\d+);(\d+)H([^\x1b]*)", self.output)):
+            if text in line:
+                return int(column) + line.index(text), int(row)
+        raise LookupError(text)
 
 
-async def drag(log: Path, how: str) -> dict[str, float]:
-    """Median seconds for a step. The row is held for 0.3 s first; an unprepared step forgets what was worked out."""
-    times: dict[str, list[float]] = {"the dragged row": [], "new figures": [], "panes and bars too": []}
-    async with opened(log) as pilot:
-        screen = pilot.app.screen
-        explorer, sections = screen.explorer, screen.explorer.sections
-        clocked = (
-            at
-            for at, prompt in enumerate(screen.simulation.prompts)
-            if "Current time" in prompt.opening.blocks[-1].text
-        )
-        explorer.select(next(clocked))
-        for name in ("time", "policy") * 3:
-            screen.analysis.workbench.forget()
-            start = section_offset(pilot, name)
-            await pilot.mouse_down(sections, start)
-            await asyncio.sleep(0.3)
-            for y in range(start[1] + 1, len(sections.rows) + 1):
-                if how != "without pauses":
-                    await asyncio.sleep(0.1)
-                    await settle(pilot)
-                if how == "unprepared":
-                    screen.analysis.workbench.forget()
-                cursor, plan = sections.cursor, sections._drag.plan
-                x, top = sections.region.offset
-                began = time.perf_counter()
-                sections.on_mouse_move(events.MouseMove(sections, 5, y, 0, 1, 1, False, False, False, x + 5, top + y))
-                if sections.cursor != cursor:
-                    await _drawn(sections, lambda: True)
-                    times["the dragged row"].append(time.perf_counter() - began)
-                if (wanted := sections._drag.plan) != plan:
-                    await _drawn(screen.query_one("#figures"), lambda wanted=wanted: screen.simulation.plan == wanted)
-                    times["new figures"].append(time.perf_counter() - began)
-                    await _drawn(explorer.panes, lambda: explorer.simulation is screen.simulation)
-                    times["panes and bars too"].append(time.perf_counter() - began)
-            await pilot.press("escape")
-            await settle(pilot)
-    slowest = {"new figures, slowest": max(times["new figures"])}
-    return {name: statistics.median(found) for name, found in times.items()} | slowest
+@contextmanager
+def _opened(log: Path) -> Iterator[Screen]:
+    with start(str(log)) as (terminal, _):
+        (screen := Screen(terminal)).answer("", "newest turn")
+        yield screen
 
 
-async def panes(log: Path) -> dict[str, float]:
-    async with opened(log) as pilot:
-        explorer = pilot.app.screen.explorer
+def _mouse(button: int, x: int, y: int, end: str = "M") -> str:
+    return f"\x1b[<{button};{x};{y}{end}"
 
-        steps = {
-            "next request": lambda step: explorer.select(1 + step % 4),
-            "scroll": lambda step: explorer.panes.action_page(1),
-            "resize": lambda step: pilot.app.screen._screen_resized(Size(150 + step, 45)),
-        }
-        found = {}
-        for name, act in steps.items():
-            times = []
-            if name == "scroll":
-                explorer.panes.action_unfold_all()
-            for step in range(8):
-                await settle(pilot)
-                began = time.perf_counter()
-                act(step)
-                if name != "resize":  # which draws its own frame
-                    pilot.app.screen._compositor.render_strips()
-                times.append(time.perf_counter() - began)
-            found[name] = statistics.median(times)
-        return found
+
+def drag(log: Path) -> dict[str, list[float]]:
+    """Drags the clock and the policy to each other place: at once after the press, and row by row at a hand's pace."""
+    times = defaultdict(list)
+    for name in ("time", "policy"):
+        others = [text for text in ("≡ time", "≡ persona", "≡ policy", "newest turn") if name not in text]
+        # A program of its own for each jump, so that nothing is remembered from the one before.
+        for pace, texts in (*(("at once", [text]) for text in others), ("row by row", others)):
+            with _opened(log) as screen:
+                while "≡ time" not in screen.output:
+                    screen.answer("n")
+                (x, home), rows = screen.place_of(f"≡ {name}"), [screen.place_of(text)[1] for text in texts]
+                screen.answer(_mouse(0, x, home), "▶", quiet=0.2 if pace == "row by row" else 0)
+                for row in rows:
+                    seconds = screen.answer(_mouse(32, x, row), *_DRAG_SIGNS.values(), quiet=0.1)
+                    for what, taken in zip(_DRAG_SIGNS, seconds, strict=True):
+                        times[f"{pace}, {what}"].append(taken)
+    return times
+
+
+def panes(log: Path) -> dict[str, list[float]]:
+    with _opened(log) as screen:
+        times = {"next request": [screen.answer(key, "wasted tail")[0] for key in "][[]][[]"]}
+        for key in "\t\tz":
+            screen.answer(key)
+        times["scroll"] = [screen.answer(" ", "│")[0] for _ in range(8)]
+        times["resize"] = []
+        for width in range(150, 158):
+            resize(screen.terminal, width, 45)
+            times["resize"] += screen.answer("", "wasted tail")
+        return times

@@ -96,8 +96,7 @@ class Analysis:
         with self.log.store.lock, collector_paused():
             if self.log.extend(records) is None:
                 return False
-            self.as_sent.extend()
-            self.workbench.forget()
+            self.workbench.catch_up()
             self._diagnose()
         return True
 

@@ -3,8 +3,8 @@
 import random
 
 from textual.app import App
-from textual.widgets import Footer
 
+from prefixscope.widgets.key_bar import KeyBar
 from prefixscope.widgets.paint import DARK_THEME, THEMES
 from tests.builders import START, body, clock
 
@@ -20,7 +20,7 @@ class Host(App):
 
     def compose(self):
         yield self.view
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self):
         self.view.show(self.analysis, self.simulation)

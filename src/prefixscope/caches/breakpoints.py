@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from prefixscope.caches.call import Call
 from prefixscope.prompts.blocks import Kind
-from prefixscope.prompts.prompt import ASSISTANT, DEFAULT_LIFETIME, Marks, Node, Path, Prompt
+from prefixscope.prompts.prompt import ASSISTANT, DEFAULT_LIFETIME, Marks, Node, turn_end
 
 _TOOL = Kind.TOOL  # looking an enum's member up is slow
 
@@ -24,7 +24,7 @@ def effective_marks(call: Call) -> tuple[Marks, Marks]:
     opening, history = prompt.opening.marks, prompt.marks
     room = route.rules.most_markers
     if route.implicit_markers:
-        depth = _last_eligible(prompt.history)
+        depth = turn_end(prompt.history)
         if not depth:
             opening = _with_mark(opening, len(prompt.opening.path))
         history = _with_mark(history, depth)
@@ -37,13 +37,6 @@ def _with_mark(marks: Marks, depth: int) -> Marks:
     if not depth or any(marked == depth for marked, _ in marks):
         return marks
     return tuple(sorted((*marks, (depth, DEFAULT_LIFETIME))))
-
-
-def _last_eligible(history: Path) -> int:
-    depth = len(history)
-    while depth and history[depth - 1].block.role == ASSISTANT:
-        depth -= 1
-    return depth
 
 
 def lowest_reach(call: Call, depth: int) -> int:
@@ -146,7 +139,7 @@ class BreakpointCache:
 
 def reaches(call: Call, depth: int, opening_marks: Marks, marks: Marks) -> bool:
     """Whether a request looks at the place `depth` blocks into its opening."""
-    prompt: Prompt = call.prompt
+    prompt = call.prompt
     end = len(prompt.opening.path)
     if call.route.rules.implicit_markers:
         return (call.route.implicit_markers and depth == end) or any(at == depth for at, _ in prompt.opening.marks)

@@ -1,12 +1,11 @@
 """Caches that need no markers: fixed intervals, best-effort checkpoints, and engines bound by capacity."""
 
 from bisect import bisect_right
-from itertools import takewhile
 
 from prefixscope.caches.call import Call
 from prefixscope.caches.index import PrefixIndex, Stored
 from prefixscope.caches.rules import Rules
-from prefixscope.prompts.blocks import Kind, Store
+from prefixscope.prompts.blocks import Block, Kind, Store
 from prefixscope.prompts.divergence import shared_start
 from prefixscope.prompts.prompt import ASSISTANT, extends
 
@@ -50,9 +49,12 @@ class IntervalCache:
     def _echoed_reply(self, earlier: Call, call: Call) -> float:
         """The size of the earlier reply that comes back unchanged. One that was not logged is taken to."""
         reply, usage = earlier.request.reply, earlier.request.usage
-        added = (node.block for node in call.prompt.history[len(earlier.prompt.history) :])
-        echo = list(takewhile(lambda block: block.role == ASSISTANT, added))
-        if call.route.rules.caches_reply == "tool_calls" and all(block.kind is not Kind.CALL for block in echo):
+        echo: list[Block] = []
+        for node in call.prompt.history[len(earlier.prompt.history) :]:
+            if node.block.role != ASSISTANT:
+                break
+            echo.append(node.block)
+        if call.route.rules.caches_reply == "tool_calls" and Kind.CALL not in [block.kind for block in echo]:
             return 0.0
         size = 0.0
         for index, block in enumerate(echo if reply is None else echo[: len(reply)]):

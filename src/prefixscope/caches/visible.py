@@ -12,7 +12,6 @@ from prefixscope.prompts.prompt import (
     Prompt,
     Tree,
     tidy_marks,
-    with_marks,
 )
 
 
@@ -39,7 +38,7 @@ class Visible:
         return Prompt(prompt.setup, opening, history, marks)
 
     def _opening(self, opening: Opening, drops_billing: bool, tools_last: bool) -> Opening:
-        blocks = with_marks(opening)
+        blocks = opening.entries()
         tools, rest = blocks[: opening.tool_count], blocks[opening.tool_count :]
         tools.sort(key=lambda pair: pair[0].role == WEB_TOOL)  # switching one on keeps the other tools cached
         shown: list[tuple[Block | None, int | None]] = list(rest)

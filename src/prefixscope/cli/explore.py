@@ -64,6 +64,7 @@ def run_app(app: "BaseApp") -> None:
             os.dup2(os.open("CONIN$" if os.name == "nt" else "/dev/tty", os.O_RDWR), 0)
         except OSError:
             raise click.UsageError("There is no terminal to read keys from. Use report instead.") from None
+    sys.setswitchinterval(0.001)  # a frame waits this long for a simulating thread, several times over
     if error := app.run():
         raise error
     click.get_current_context().exit(app.return_code or 0)

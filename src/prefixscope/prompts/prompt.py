@@ -21,6 +21,10 @@ WEB_TOOL = "web tool"
 BILLING = "billing"
 
 
+Entries: TypeAlias = list[tuple[Block, int | None]]
+"""Blocks, each with the lifetime of the marker on it."""
+
+
 class Node(Struct, eq=False, gc=False):
     """A block after one particular run of blocks. Equal prefixes are the same node."""
 
@@ -83,6 +87,14 @@ class Opening(Struct, eq=False, gc=False):
         """Wherever a provider or an edit has put them."""
         later = [block for block in self.blocks[self.tool_count :] if block.kind is Kind.TOOL]
         return self.blocks[: self.tool_count] + tuple(later)
+
+    def entries(self, start: int = 0) -> Entries:
+        """Its blocks from that one on."""
+        entries: Entries = [(block, None) for block in self.blocks[start:]]
+        for depth, lifetime in self.marks:
+            if depth > start:
+                entries[depth - start - 1] = (self.blocks[depth - 1], lifetime)
+        return entries
 
 
 class Setup(Struct, frozen=True, cache_hash=True, gc=False):
@@ -162,10 +174,10 @@ class Tree:
         path = self.extend(same_tools.path[:known] if same_tools else (), blocks[known:])
         special = bool(same_tools and same_tools.special)
         tool_count = known
-        for index, block in enumerate(blocks[known:], known):
+        for block in blocks[known:]:
             special = special or block.role in _SPECIAL_ROLES
-            if index == tool_count and block.kind is Kind.TOOL:
-                tool_count += 1
+        while tool_count < len(blocks) and blocks[tool_count].kind is Kind.TOOL:
+            tool_count += 1
         opening = Opening(blocks, marks, path, path[-1] if path else None, tool_count, special)
         self._openings[blocks, marks] = opening
         return opening
@@ -180,11 +192,6 @@ class Tree:
             if lifetime is not None and kept:
                 marks.setdefault(len(kept), lifetime)
         return self.opening(tuple(kept), tuple(marks.items()))
-
-
-def with_marks(opening: Opening) -> list[tuple[Block, int | None]]:
-    lifetimes = dict(opening.marks)
-    return [(block, lifetimes.get(depth)) for depth, block in enumerate(opening.blocks, 1)]
 
 
 class HistoryMap:
@@ -218,6 +225,22 @@ class HistoryMap:
     def marks(self, history: Path, marks: Marks) -> Marks:
         """Where the markers of a history that went through `path` now stand."""
         return tidy_marks([(self._known[history[depth - 1]][1], lifetime) for depth, lifetime in marks])
+
+
+def markable_depth(history: Path, depth: int | None = None) -> int:
+    """The nearest place at or before a depth, by default the end, that can take a marker: thinking cannot."""
+    depth = len(history) if depth is None else depth
+    while depth and history[depth - 1].block.kind is Kind.THINKING:
+        depth -= 1
+    return depth
+
+
+def turn_end(history: Path) -> int:
+    """How many blocks come before a prefill, which is a reply's start at the end of a prompt."""
+    depth = len(history)
+    while depth and history[depth - 1].block.role == ASSISTANT:
+        depth -= 1
+    return depth
 
 
 def tidy_marks(marks: Sequence[tuple[int, int]]) -> Marks:

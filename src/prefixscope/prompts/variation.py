@@ -18,6 +18,8 @@ BLOCK_BREAK = ""
 
 _MOST_SLOTS = 6
 """More varying sentences than this in one place are one free-form value, such as retrieved text."""
+_ALIKE_ENOUGH = 2
+"""A text and this many others that share only their start are versions of one."""
 _LONG_TEXT = 2_000
 _LINES = re.compile(r"[^\n]*\n|[^\n]+")
 _SENTENCE_END = re.compile(r"(?<=[^\s.]{2}[.!?] )(?=[A-Z\u4e00-\u9fff])|(?<=[。！？；])(?=\w)")
@@ -224,26 +226,43 @@ class Families:
         """`uses` gives each request's text, session id and tools, in order of time."""
         self._owner: dict[str, Family] = {}
         self._latest: Family | None = None
+        self._alike_at_start: dict[Hashable, list[Family]] = defaultdict(list)
+        """Texts that are mostly retrieved content share little but their first sentence and their tools."""
         uses = list(uses)
         families = []
         for text, tools in {text: tools for text, _, tools in uses}.items():
             if family := self._find(text):
                 family.add(text, text.sentences)
             else:
-                text.family = self._latest = family = Family(text)
-                self._owner.update(dict.fromkeys(family.first, family))
-                families.append((family, tools))
-        self._merge_loners(families)
+                families.append((self._start_family(text), tools))
+        for family, tools in families:
+            if len(family.texts) == 1:
+                self._alike(family.texts[0], tools).append(family)
+        for leader, *others in self._alike_at_start.values():
+            for other in others if len(others) >= _ALIKE_ENOUGH else ():
+                leader.add(other.texts[0], other.first)
         for text, session, _ in uses:
             if text.family:
                 text.family.uses.append((text, session))
         for family, _ in families:
             family.learn()
 
-    def absorb(self, text: SystemText) -> bool:
+    def absorb(self, text: SystemText, tools: Hashable) -> bool:
         """Place a text that arrived later. False means that it changes what was learnt."""
-        family = self._find(text)
-        return family is not None and family.absorb(text)
+        if family := self._find(text):
+            return family.absorb(text)
+        if len(alike := self._alike(text, tools)) > _ALIKE_ENOUGH:
+            return alike[0].absorb(text)
+        alike.append(self._start_family(text))
+        return len(alike) <= _ALIKE_ENOUGH
+
+    def _start_family(self, text: SystemText) -> Family:
+        text.family = self._latest = family = Family(text)
+        self._owner.update(dict.fromkeys(family.first, family))
+        return family
+
+    def _alike(self, text: SystemText, tools: Hashable) -> list[Family]:
+        return self._alike_at_start[next((sentence for sentence in text.sentences if sentence.strip()), ""), tools]
 
     def _find(self, text: SystemText) -> Family | None:
         sentences = frozenset(text.sentences)
@@ -258,15 +277,3 @@ class Families:
             votes = Counter(map(self._owner.get, sentences)).most_common(3)
             self._latest = next((family for family, _ in votes if fits(family)), None)
         return self._latest
-
-    def _merge_loners(self, families: list[tuple[Family, Hashable]]) -> None:
-        """Texts that are mostly retrieved content share little but their first sentence and their tools."""
-        groups: dict[Hashable, list[Family]] = defaultdict(list)
-        for family, tools in families:
-            if len(family.texts) == 1:
-                first = next((sentence for sentence in family.texts[0].sentences if sentence.strip()), "")
-                groups[first, tools].append(family)
-        for leader, *others in groups.values():
-            if len(others) > 1:
-                for other in others:
-                    leader.add(other.texts[0], other.first)

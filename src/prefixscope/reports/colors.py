@@ -1,5 +1,7 @@
 """The colours of the screen and of exported pictures."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 
@@ -42,3 +44,9 @@ LIGHT = Colors(
     divergence="#ffd60a",
     states=("#0f8a5f", "#b26a00", "#d02a4b", "#1f6fd0"),
 )
+
+
+@lru_cache(1_024)
+def blend(under: str, over: str, strength: float) -> str:
+    pairs = zip(bytes.fromhex(under[1:]), bytes.fromhex(over[1:]), strict=True)
+    return "#" + bytes(round(low + (high - low) * strength) for low, high in pairs).hex()

@@ -29,7 +29,6 @@ from prefixscope.widgets.panes import Panes, pane_width
 from prefixscope.widgets.request_list import Filter, RequestList
 from prefixscope.widgets.section_list import SectionList
 
-_NARROW = 116
 _MOST_OPTIONS = 500
 
 
@@ -37,7 +36,11 @@ class ExploreView(View):
     DEFAULT_CSS = """
     ExploreView {
         #panels { height: 1fr; }
-        RequestList { height: 100%; }
+        RequestList { height: 100%; width: 19%; min-width: 26; max-width: 48; }
+        #side { width: 21%; min-width: 26; max-width: 42; }
+        &.small #side, &.small RequestList { width: 23; min-width: 23; }
+        &.roomy RequestList { width: 22%; }
+        &.usage-only RequestList { width: 50%; max-width: 90; }
         SectionList { height: 1fr; }
         #plan {
             height: 3; max-height: 40%; padding: 0 1;
@@ -56,7 +59,7 @@ class ExploreView(View):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n", "next_break(1)", "Break", tooltip="Go to the next break"),
+        Binding("n", "next_break(1)", "Break"),
         Binding("N", "next_break(-1)", show=False),
         Binding("right_square_bracket", "step(1)", show=False),
         Binding("left_square_bracket", "step(-1)", show=False),
@@ -101,17 +104,10 @@ class ExploreView(View):
         self.call_after_refresh(self.requests.point_at, self.index, True)
 
     def on_resize(self, event: events.Resize) -> None:
-        self.set_class(event.size.width < _NARROW, "narrow")
-        self._size_panels()
+        width = event.size.width
+        self.update_classes({"small": width < 100, "narrow": width < 116, "roomy": width >= 180})
         if self.has_class("narrow") and self.requests.has_focus:
             self._bring_out(self.requests)
-
-    def _size_panels(self) -> None:
-        width = self.size.width
-        side = 23 if width < 100 else min(42, max(26, width // 5 + 1))
-        self.query_one("#side").styles.width = side
-        listed = side if width < _NARROW else min(48, max(26, width // 5 - 2 + 6 * (width >= 180)))
-        self.requests.styles.width = min(90, width // 2) if self.has_class("usage-only") else listed
 
     def enter(self) -> None:
         self._bring_out(
@@ -146,7 +142,6 @@ class ExploreView(View):
         logged = verdict.call.request.logged
         if logged == self.has_class("usage-only"):
             self.set_class(not logged, "usage-only")
-            self._size_panels()
             self.call_after_refresh(self.enter)
         self.query_one("#side").set_class(not (logged or simulation.plan), "empty")
         drawn = (verdict.call.prompt, verdict.compared and verdict.compared.prompt, verdict.states, index)

@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import ContentSwitcher, Footer
+from textual.widgets import ContentSwitcher
 
 from prefixscope.analysis import Analysis
 from prefixscope.output import write_output
@@ -29,6 +29,7 @@ from prefixscope.screens.planner import Planner, Simulated
 from prefixscope.screens.view import ChangePlan, ShowRequest, View
 from prefixscope.whatif.plan import Plan, load_plan, plan_text
 from prefixscope.widgets import labels
+from prefixscope.widgets.key_bar import KeyBar
 from prefixscope.widgets.labels import Clickable, Drawn
 from prefixscope.widgets.paint import Paint
 from prefixscope.widgets.rows import fitted
@@ -47,12 +48,9 @@ class MainScreen(Screen[None]):
         .tab { width: auto; }
         #figures { height: 1; padding: 0 1; }
         ContentSwitcher, View { height: 1fr; }
-        &.-wide Footer.-compact FooterKey { margin-right: 2; }
-        &.-narrow FooterKey.-command-palette { display: none; }
     }
     """
     AUTO_FOCUS = ""
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(number), f"view('{name}')", show=False) for number, name in enumerate(VIEWS, 1)),
         Binding("e", "edit", "Edits"),
@@ -92,7 +90,7 @@ class MainScreen(Screen[None]):
         yield from self.banner()
         with ContentSwitcher(initial=VIEWS[0]):
             yield self.explorer
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def banner(self) -> Iterator[Widget]:
         """What a lesson puts between the figures and the view."""

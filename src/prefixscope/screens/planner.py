@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from textual.dom import DOMNode
 from textual.message import Message
@@ -12,11 +13,12 @@ from textual.worker import get_current_worker
 
 from prefixscope.analysis import Analysis
 from prefixscope.errors import InputError
+from prefixscope.screens.background import Abandoned, keep_going
 from prefixscope.whatif.plan import Plan
 from prefixscope.whatif.search import Step, steps_of
 from prefixscope.whatif.simulation import Simulation
 
-_DRAWING_SECONDS = 0.08
+_DRAWING_SECONDS = 0.05
 
 
 @dataclass
@@ -26,6 +28,12 @@ class Simulated(Message):
     simulation: Simulation
     steps: list[Step]
     """Empty during a drag."""
+
+
+class _Wanted(NamedTuple):
+    analysis: Analysis
+    plan: Plan
+    preview: bool
 
 
 class Planner:
@@ -39,14 +47,10 @@ class Planner:
         self._refuse = refuse
         self._undone: list[Plan] = []
         self._done: list[Plan] = []
-        self._wanted: tuple[Analysis, Plan, bool] | None = None
-        self._running = False
+        self._wanted: _Wanted | None = None
+        self.busy = False
         self._expected: list[Plan] = []
         self._timer: Timer | None = None
-
-    @property
-    def busy(self) -> bool:
-        return self._running
 
     def change(self, plan: Plan, preview: bool = False) -> None:
         if not preview and plan != self.plan:
@@ -64,12 +68,17 @@ class Planner:
 
     def _prepare(self) -> None:
         def prepare(plans: list[Plan]) -> None:
-            for plan in plans:
-                if not self._running and not get_current_worker().is_cancelled:
+            with suppress(Abandoned):
+                for plan in plans:
+                    keep_going()
                     with suppress(InputError):
-                        self.analysis.simulate(plan)
+                        self.analysis.workbench.run(plan, partial(give_way, plan))
 
-        if self._expected and not self._running:
+        def give_way(plan: Plan) -> None:
+            if self.busy and self._wanted and self._wanted.plan != plan:
+                raise Abandoned
+
+        if self._expected and not self.busy:
             self._owner.run_worker(partial(prepare, self._expected), thread=True, group="ahead", exclusive=True)
 
     def undo(self) -> bool:
@@ -79,7 +88,7 @@ class Planner:
         return self._travel(self._undone, self._done)
 
     def again(self) -> None:
-        """The log has changed."""
+        """Simulate the latest plan that was asked for, on the log as it is now."""
         self._want(*(self._wanted[1:] if self._wanted else (self.plan, False)))
 
     def _travel(self, source: list[Plan], trail: list[Plan]) -> bool:
@@ -91,12 +100,16 @@ class Planner:
         return True
 
     def _want(self, plan: Plan, preview: bool) -> None:
-        self._wanted = wanted = (self.analysis, plan, preview)
-        if not self._running:
-            self._running = True
+        self._wanted = wanted = _Wanted(self.analysis, plan, preview)
+        if self.busy:
+            return
+        if preview and (ready := self.analysis.workbench.remembered(plan)):
+            self._finished(wanted, Simulated(ready, []))
+        else:
+            self.busy = True
             self._owner.run_worker(lambda: self._run(wanted), thread=True, group="simulation")
 
-    def _run(self, wanted: tuple[Analysis, Plan, bool]) -> None:
+    def _run(self, wanted: _Wanted) -> None:
         analysis, plan, preview = wanted
         result: Simulated | InputError
         try:
@@ -106,16 +119,15 @@ class Planner:
         if not get_current_worker().is_cancelled:
             self._owner.call_later(self._finished, wanted, result)
 
-    def _finished(self, wanted: tuple[Analysis, Plan, bool], result: Simulated | InputError) -> None:
-        self._running = False
-        assert self._wanted is not None
+    def _finished(self, wanted: _Wanted, result: Simulated | InputError) -> None:
+        self.busy = False
         if self._wanted is not wanted:
-            self._want(*self._wanted[1:])
+            self.again()
         elif isinstance(result, Simulated):
             self._owner.post_message(result)
-            self.expect(self._expected if wanted[2] else [])
+            self.expect(self._expected if wanted.preview else [])
         else:
             self._refuse(str(result))
-            if not wanted[2]:
+            if not wanted.preview:
                 self.plan = self._done.pop() if self._done else ()
             self._want(self.plan, False)

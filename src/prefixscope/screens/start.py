@@ -14,7 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import DirectoryTree, Footer, Input, OptionList, Static
+from textual.widgets import DirectoryTree, Input, OptionList, Static
 from textual.widgets.directory_tree import DirEntry
 from textual.widgets.option_list import Option
 from textual.widgets.tree import TreeNode
@@ -22,6 +22,7 @@ from textual.widgets.tree import TreeNode
 from prefixscope.logs.recent import RecentSession, recent_sessions
 from prefixscope.prompts.inert import inert_line
 from prefixscope.samples import SAMPLES, sample_path
+from prefixscope.widgets.key_bar import KeyBar
 from prefixscope.widgets.paint import paint_of
 
 
@@ -80,7 +81,7 @@ class StartScreen(Screen[None]):
             with Vertical(id="files"):
                 yield FilePicker(Path.cwd())
                 yield Input(placeholder="A file, a folder or a wildcard")
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         titles = {

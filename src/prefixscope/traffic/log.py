@@ -7,7 +7,15 @@ from prefixscope.caches.routes import Routes
 from prefixscope.caches.visible import Visible
 from prefixscope.logs.exchange import Exchange, Loss, Skipped
 from prefixscope.prompts.blocks import Block, Kind, Piece, Store
-from prefixscope.prompts.prompt import BILLING, DEFAULT_LIFETIME, Marks, Opening, Path, Prompt, Tree, tidy_marks
+from prefixscope.prompts.prompt import (
+    BILLING,
+    DEFAULT_LIFETIME,
+    Opening,
+    Prompt,
+    Tree,
+    markable_depth,
+    tidy_marks,
+)
 from prefixscope.prompts.request import Request
 from prefixscope.prompts.sections import Sectioner
 from prefixscope.prompts.tokens import Tokenizer
@@ -53,8 +61,8 @@ class Log:
         """Add later requests. None means that they change how earlier ones read: load the log anew."""
         with self.store.loading():
             drafts = self._drafts(records)
-            texts = dict.fromkeys(draft.parsed.system.text for draft in drafts if draft.parsed)
-            if not all(text.family or self._families.absorb(text) for text in texts):
+            texts = {draft.parsed.system.text: draft.parsed.tools for draft in drafts if draft.parsed}
+            if not all(text.family or self._families.absorb(text, tools) for text, tools in texts.items()):
                 return None
             requests = [self._request(draft, index) for index, draft in enumerate(drafts, len(self.requests))]
         self._calibrate(drafts, requests)
@@ -111,7 +119,7 @@ class Log:
                 opening = self.tree.opening(opening.blocks, tidy_marks([(len(opening.blocks), DEFAULT_LIFETIME)]))
                 lifetime = DEFAULT_LIFETIME
             if lifetime is not None:
-                marks = _with_last_marked(history, marks, lifetime)
+                marks = tidy_marks([(markable_depth(history), lifetime), *marks])
         else:
             opening = self.tree.opening((), ())
             history, marks = self._stand_ins.for_usage(draft, draft.usage.input if draft.usage else 0)
@@ -170,13 +178,6 @@ class Log:
             for block in prompt.opening.blocks[prompt.opening.tool_count :]:
                 calibrator.measure_block(block)  # the path may hold the same text cut into other pieces
         self.requests += requests
-
-
-def _with_last_marked(history: Path, marks: Marks, lifetime: int) -> Marks:
-    depth = len(history)
-    while depth and history[depth - 1].block.kind is Kind.THINKING:
-        depth -= 1
-    return tidy_marks([(depth, lifetime), *marks])
 
 
 def _why(error: Exception) -> str:

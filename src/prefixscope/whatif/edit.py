@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from prefixscope.caches.routes import Routes
 from prefixscope.diagnosis.lineage import Link
@@ -33,6 +34,24 @@ class Bench(Struct):
     def fork(self) -> "Bench":
         fresh = (self.tree.fork(), set(self.varying), dict(self.sections), dict(self.derived), list(self.notes))
         return Bench(self.requests, self.links, self.routes, *fresh)
+
+    def conversations_from(self, start: int, edited: "Bench") -> tuple["Bench", Prompts]:
+        """The requests from `start` on, after their earlier turns, as a log that goes on in an edited bench's tree."""
+        indexes = set(range(start, len(self.requests)))
+        for index in list(indexes):
+            while (link := self.links[index]).continues and link.compared is not None and link.compared not in indexes:
+                indexes.add(index := link.compared)
+        places: dict[int | None, int] = {index: place for place, index in enumerate(sorted(indexes))}
+        requests = [self.requests[index] for index in sorted(indexes)]
+        links = [replace(link := self.links[each.index], compared=places.get(link.compared)) for each in requests]
+        names = (set(self.varying), dict(self.sections))
+        bench = Bench(requests, links, self.routes, edited.tree, *names, edited.derived, edited.notes)
+        return bench, bench.replanted([request.prompt for request in requests])
+
+    def replanted(self, prompts: Prompts) -> Prompts:
+        """Prompts of another tree, in this one."""
+        prompts = map_openings(prompts, lambda opening: self.tree.opening(opening.blocks, opening.marks))
+        return self.map_histories(prompts, lambda block: block)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -102,6 +121,11 @@ class Edit(Struct, frozen=True):
     @property
     def argument(self) -> str:
         return ""
+
+    @property
+    def needs_only_earlier_turns(self) -> bool:
+        """A request's edit follows from its conversation so far, so a growing log need not be edited anew."""
+        return False
 
     @property
     def arguments(self) -> tuple[str, ...]:

@@ -1,23 +1,14 @@
 """Take sections out of an opening's text and put them back elsewhere."""
 
 from collections.abc import Collection, Sequence
-from typing import TypeAlias
 
-from prefixscope.prompts.blocks import Block, Kind, Piece, Store
-from prefixscope.prompts.prompt import BILLING, Opening, Tree
+from prefixscope.prompts.blocks import Kind, Piece, Store
+from prefixscope.prompts.prompt import BILLING, Entries, Opening, Tree
 
 START = "start"
 SYSTEM_END = "system-end"
 TURN = "turn"
 BEFORE = "before="
-
-Entries: TypeAlias = list[tuple[Block, int | None]]
-"""Blocks, each with the lifetime of the marker on it."""
-
-
-def entries_of(opening: Opening, start: int) -> Entries:
-    lifetimes = dict(opening.marks)
-    return [(block, lifetimes.get(depth)) for depth, block in enumerate(opening.blocks[start:], start + 1)]
 
 
 def rebuilt(tree: Tree, opening: Opening, start: int, entries: Entries) -> Opening:
@@ -38,10 +29,16 @@ def take(store: Store, entries: Entries, sections: Collection[str]) -> tuple[Ent
     taken: list[Piece] = []
     opens = False
     for block, lifetime in entries:
-        rest = [piece for piece in block.pieces if piece.section not in sections]
+        rest: list[Piece] = []
+        blank = True
+        for piece in block.pieces:
+            if piece.section in sections:
+                taken.append(piece)
+            else:
+                rest.append(piece)
+                blank = blank and piece.text.isspace()
         if len(rest) < len(block.pieces):
-            taken += [piece for piece in block.pieces if piece.section in sections]
-            if all(piece.text.isspace() for piece in rest):
+            if blank:
                 opens = opens or block.opens
                 if lifetime is not None and kept and kept[-1][1] is None:
                     kept[-1] = (kept[-1][0], lifetime)

@@ -7,16 +7,15 @@ from typing import Self
 from msgspec.structs import replace
 
 from prefixscope.errors import InputError
-from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import (
     DEFAULT_LIFETIME,
     TOOLS,
     Marks,
     Opening,
-    Path,
     Prompt,
     Setup,
     common_depth,
+    markable_depth,
     tidy_marks,
 )
 from prefixscope.whatif import layout
@@ -37,12 +36,6 @@ def _in_words(place: str) -> str:
     return _PLACES.get(place) or f"before {place.removeprefix(BEFORE)}"
 
 
-def _markable(history: Path, depth: int) -> int:
-    while depth and history[depth - 1].block.kind is Kind.THINKING:
-        depth -= 1
-    return depth
-
-
 def _opening_depth(bench: Bench, opening: Opening, place: str, later: Collection[str] = ()) -> tuple[Opening, int]:
     """How many blocks come before a place, in an opening that is cut there if need be.
 
@@ -50,7 +43,7 @@ def _opening_depth(bench: Bench, opening: Opening, place: str, later: Collection
     """
     if place in (TOOLS, SYSTEM_END):
         return opening, opening.tool_count if place == TOOLS else len(opening.blocks)
-    entries = layout.entries_of(opening, opening.tool_count)
+    entries = opening.entries(opening.tool_count)
     spots = [spot for name in later if (spot := layout.find(entries, name))]
     if (spot := layout.find(entries, place.removeprefix(BEFORE)) or min(spots, default=None)) is None:
         return opening, len(opening.blocks) if later else 0
@@ -95,6 +88,10 @@ class Mark(Edit, frozen=True):
     def describe(self) -> str:
         return f"Put a cache marker {_in_words(self.place)}"
 
+    @property
+    def needs_only_earlier_turns(self) -> bool:
+        return not self.place.startswith(BEFORE)
+
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         if self.place.startswith(BEFORE):
             bench.check_section(self.place.removeprefix(BEFORE))
@@ -113,10 +110,10 @@ class Mark(Edit, frozen=True):
             if rules.kind != "breakpoint":
                 bench.note(f"Markers change nothing under the {rules.name} rules.")
             elif self.place == TURN:
-                marks = _with_marker(marks, _markable(prompt.history, len(prompt.history)), ())
+                marks = _with_marker(marks, markable_depth(prompt.history), ())
             elif self.place == PREVIOUS_TURN:
                 depth = 0 if previous is None else common_depth(prompts[previous].history, prompt.history)
-                marks = _with_marker(marks, _markable(prompt.history, depth), ())
+                marks = _with_marker(marks, markable_depth(prompt.history, depth), ())
             else:
                 opening = marked(opening, ((0, marks[0][1]),) if marks else ())
             if len(opening.marks) + len(marks) > rules.most_markers and (opening.marks, marks) != (
@@ -161,7 +158,7 @@ class Unmark(Mark, frozen=True):
     def _kept(self, prompt: Prompt) -> Marks:
         if self.place not in (TURN, PREVIOUS_TURN):
             return () if self.place == ALL else prompt.marks
-        newest = _markable(prompt.history, len(prompt.history))
+        newest = markable_depth(prompt.history)
         return tuple(mark for mark in prompt.marks if (mark[0] >= newest) != (self.place == TURN))
 
 
@@ -170,6 +167,7 @@ class Lifetime(Edit, frozen=True):
 
     flag = "--lifetime"
     metavar = "TIME"
+    needs_only_earlier_turns = True
 
     name: str
 

@@ -1,15 +1,14 @@
 """Move sections, or split one so that its parts can move."""
 
-from collections.abc import Collection
-from functools import cache
+from collections.abc import Collection, Hashable
 from typing import Self
 
 from prefixscope.errors import InputError
 from prefixscope.prompts.blocks import Block, Kind, Piece
-from prefixscope.prompts.prompt import HISTORY, TOOLS, Node, Opening, Prompt, Tree
+from prefixscope.prompts.prompt import HISTORY, TOOLS, Entries, Node, Opening, Prompt, Tree
 from prefixscope.whatif import layout
 from prefixscope.whatif.edit import Bench, Edit, Prompts, map_openings
-from prefixscope.whatif.layout import BEFORE, START, SYSTEM_END, TURN, Entries
+from prefixscope.whatif.layout import BEFORE, START, SYSTEM_END, TURN
 from prefixscope.whatif.turns import Cargo, send_with_turn
 
 
@@ -18,6 +17,7 @@ class Move(Edit, frozen=True):
 
     flag = "--move"
     metavar = "SECTION:PLACE"
+    needs_only_earlier_turns = True
 
     sections: tuple[str, ...]
     place: str
@@ -58,28 +58,25 @@ class Move(Edit, frozen=True):
         if in_history:
             prompts, context = _take_from_histories(bench, prompts, self.sections)
 
-        # Openings that differ only in their tools share one answer.
-        @cache
-        def moved_text(entries: tuple[tuple[Block, int | None], ...], more: Cargo) -> tuple[Entries | None, Cargo]:
-            return self._move_in(bench, list(entries), more)
-
         with_tools = TOOLS in self.sections or self.target == TOOLS
-
-        @cache
-        def moved(opening: Opening, more: Cargo) -> tuple[Opening, Cargo]:
-            start = 0 if with_tools else opening.tool_count
-            entries, cargo = moved_text(tuple(layout.entries_of(opening, start)), more)
-            return opening if entries is None else layout.rebuilt(bench.tree, opening, start, entries), cargo
-
-        results = list(map(moved, [prompt.opening for prompt in prompts], context))
-        prompts = [
-            prompt if opening is prompt.opening else Prompt(prompt.setup, opening, prompt.history, prompt.marks)
-            for prompt, (opening, _) in zip(prompts, results, strict=True)
-        ]
+        # Openings that differ only in their tools share one answer.
+        texts: dict[Hashable, tuple[Entries | None, Cargo]] = {}
+        openings: dict[tuple[Opening, Cargo], tuple[Opening, Cargo]] = {}
+        edited, cargoes = [], []
+        for prompt, more in zip(prompts, context, strict=True):
+            opening = prompt.opening
+            if (moved := openings.get((opening, more))) is None:
+                start = 0 if with_tools else opening.tool_count
+                if (text := texts.get(key := (opening.blocks[start:], opening.marks, start, more))) is None:
+                    text = texts[key] = self._move_in(bench, opening.entries(start), more)
+                new = opening if text[0] is None else layout.rebuilt(bench.tree, opening, start, text[0])
+                moved = openings[opening, more] = (new, text[1])
+            edited.append(
+                prompt if moved[0] is opening else Prompt(prompt.setup, moved[0], prompt.history, prompt.marks)
+            )
+            cargoes.append(moved[1])
         bench.sections.update(dict.fromkeys(self.sections, self.place == TURN))
-        if self.place != TURN:
-            return prompts
-        return send_with_turn(bench, prompts, [cargo for _, cargo in results], piecemeal=in_history)
+        return send_with_turn(bench, edited, cargoes, piecemeal=in_history) if self.place == TURN else edited
 
     def _move_in(self, bench: Bench, before: Entries, context: Cargo) -> tuple[Entries | None, Cargo]:
         """The edited entries, or None if they stay as they are, and what leaves them for the newest turn."""
@@ -191,7 +188,7 @@ class Split(Edit, frozen=True):
 
         def split_opening(opening: Opening) -> Opening:
             entries, lines = [], 0
-            for block, lifetime in layout.entries_of(opening, opening.tool_count):
+            for block, lifetime in opening.entries(opening.tool_count):
                 block, lines = split(block, lines)
                 entries.append((block, lifetime))
             return layout.rebuilt(bench.tree, opening, opening.tool_count, entries)

@@ -1,6 +1,6 @@
 """Write edited prompts back as request bodies in their own dialect, keeping all that the edits did not touch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -13,7 +13,7 @@ from prefixscope.dialects.wire import Body, Json, digest_of, dump, elements, par
 from prefixscope.errors import InputError
 from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.prompts.blocks import Block, Kind
-from prefixscope.prompts.prompt import BILLING, TOOLS, Marks, Opening, Prompt
+from prefixscope.prompts.prompt import BILLING, TOOLS, Entries, Marks, Opening, Prompt
 from prefixscope.prompts.request import Request
 from prefixscope.traffic.log import Log
 from prefixscope.whatif.move import Move
@@ -22,8 +22,6 @@ from prefixscope.whatif.simulation import Simulation
 
 _STALE = ("usage", "usageMetadata", "usage_metadata", "timings", "diagnostics", "prompt_cache_diagnostics")
 _NOT_PARAMETERS = ("cache_control", "toolConfig")
-
-Marked = Sequence[tuple[Block, int | None]]
 
 
 class _Item(Struct, eq=False):
@@ -191,7 +189,7 @@ class _Writer:
         return Raw(dump(dialect.message_wire("user", [(Kind.TEXT, dialect.text_wire(parse(raw), "user"))], {})[0]))
 
     def _write_system(
-        self, body: Body, dialect: Dialect, text: Marked, leading: list[_Item], implicit: bool
+        self, body: Body, dialect: Dialect, text: Entries, leading: list[_Item], implicit: bool
     ) -> list[Raw]:
         """Set the system field, and return the messages that hold the rest of the system text."""
         key = next((key for key in dialect.system_keys if key in body), None)
@@ -216,7 +214,7 @@ class _Writer:
             )
         ]
 
-    def _history(self, dialect: Dialect, blocks: Marked, items: list[_Item], implicit: bool) -> Iterator[Raw]:
+    def _history(self, dialect: Dialect, blocks: Entries, items: list[_Item], implicit: bool) -> Iterator[Raw]:
         logged: dict[object, list[Raw]] = {}
         for item in reversed(items):
             logged.setdefault((tuple(block.key for block in item.blocks), item.marks), []).append(item.raw)
@@ -230,7 +228,7 @@ class _Writer:
             for wire in dialect.message_wire(message[0][0].role, self._parts(dialect, message, implicit), holder):
                 yield Raw(dump(wire))
 
-    def _parts(self, dialect: Dialect, blocks: Marked, implicit: bool) -> list[tuple[Kind, Any]]:
+    def _parts(self, dialect: Dialect, blocks: Entries, implicit: bool) -> list[tuple[Kind, Any]]:
         parts = []
         for block, lifetime in blocks:
             wire = self._wire(dialect, block)[0]
@@ -276,13 +274,11 @@ class _Writer:
             body["prompt_cache_options"] = Raw(dump(options | {"ttl": retention}))
 
 
-def _halves(opening: Opening) -> tuple[Marked, Marked]:
-    lifetimes = dict(opening.marks)
-    blocks = [(block, lifetimes.get(depth)) for depth, block in enumerate(opening.blocks, 1)]
-    return blocks[: opening.tool_count], blocks[opening.tool_count :]
+def _halves(opening: Opening) -> tuple[Entries, Entries]:
+    return opening.entries()[: opening.tool_count], opening.entries(opening.tool_count)
 
 
-def _messages(blocks: Marked) -> Iterator[Marked]:
+def _messages(blocks: Entries) -> Iterator[Entries]:
     starts = [
         at for at, (block, _) in enumerate(blocks) if not at or (block.opens and blocks[at - 1][0].role != BILLING)
     ]

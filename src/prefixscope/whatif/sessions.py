@@ -19,6 +19,7 @@ class AppendOnly(Edit, frozen=True):
     """Keep the history append-only: undo every trim, summary and edit of earlier messages."""
 
     flag = "--append-only"
+    needs_only_earlier_turns = True
     keeps_information = False
 
     def describe(self) -> str:
@@ -54,6 +55,7 @@ class PinModel(Edit, frozen=True):
     """Keep each session on the model that it began with."""
 
     flag = "--pin-model"
+    needs_only_earlier_turns = True
     keeps_information = False
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:

@@ -1,11 +1,12 @@
 """A log under a plan: its edited prompts, run through the one simulator."""
 
 from collections import OrderedDict
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Self, TypeAlias, TypeVar
 
-from prefixscope.caches.call import Call
 from prefixscope.caches.simulator import Simulator
 from prefixscope.diagnosis.verdict import Judge, Verdict
+from prefixscope.errors import InputError
 from prefixscope.memory import collector_paused
 from prefixscope.prompts.divergence import shared_size
 from prefixscope.whatif.edit import Bench, Prompts
@@ -13,7 +14,10 @@ from prefixscope.whatif.move import Move
 from prefixscope.whatif.plan import Plan
 
 _REMEMBERED = 8
+_BETWEEN_REPORTS = 500
 _T = TypeVar("_T")
+Progress: TypeAlias = Callable[[], None] | None
+"""Called now and then during long work; it may raise to cancel."""
 
 
 class Simulation:
@@ -29,13 +33,15 @@ class Simulation:
         self.totals = self._simulator.totals
         self._judge = Judge(bench.tree.store, bench.varying, reported=not plan and not bench.routes.hypothetical)
         self._verdicts: dict[int, Verdict] = {}
-        self._simulator.replay(bench.requests, prompts)
 
-    def extend(self) -> list[Call]:
-        """Replay the requests that the log has gained. Only for the log as it was sent."""
-        requests = self.bench.requests[len(self.calls) :]
-        self.prompts += (prompts := [request.prompt for request in requests])
-        return self._simulator.replay(requests, prompts)
+    def replay(self, progress: Progress = None) -> Self:
+        """Run the prompts that have not been run yet."""
+        for start in range(len(self.calls), len(self.prompts), _BETWEEN_REPORTS):
+            if progress:
+                progress()
+            prompts = self.prompts[start : start + _BETWEEN_REPORTS]
+            self._simulator.replay(self.bench.requests[start : start + len(prompts)], prompts)
+        return self
 
     def verdict(self, index: int, against: int | None = None) -> Verdict:
         """One request's diagnosis, against the request that it should have reused or a chosen one."""
@@ -100,22 +106,51 @@ class Workbench:
     """Runs plans. It remembers the latest, so that a drag applies only the edit that moves."""
 
     def __init__(self, bench: Bench) -> None:
-        self.as_sent = Simulation((), bench, [request.prompt for request in bench.requests])
+        self.as_sent = Simulation((), bench, [request.prompt for request in bench.requests]).replay()
+        self._sections = (bench.sections.copy(), bench.varying.copy())
         self._edited: OrderedDict[Plan, tuple[Bench, Prompts]] = OrderedDict()
         self._simulations: OrderedDict[Plan, Simulation] = OrderedDict()
 
-    def run(self, plan: Plan) -> Simulation:
+    def run(self, plan: Plan, progress: Progress = None) -> Simulation:
         """Raises InputError for an edit that does not fit the log."""
         if not plan:
             return self.as_sent
         with self.as_sent.bench.tree.store.lock, collector_paused():
-            simulation = self._simulations.pop(plan, None) or Simulation(plan, *self._apply(plan), self.as_sent)
-            _remember(self._simulations, plan, simulation)
+            simulation = self._simulations.pop(plan, None)
+            if simulation is None or not self._bring_up_to_date(simulation):
+                simulation = Simulation(plan, *self._apply(plan), self.as_sent)
+            _remember(self._simulations, plan, simulation.replay(progress))
         return simulation
 
-    def forget(self) -> None:
+    def remembered(self, plan: Plan) -> Simulation | None:
+        """What `run` would give, if that takes no work."""
+        simulation = self._simulations.get(plan) if plan else self.as_sent
+        return simulation if simulation and len(simulation.calls) == len(self.as_sent.calls) else None
+
+    def catch_up(self) -> None:
+        """Take in the requests that the log has gained."""
+        as_sent = self.as_sent
+        as_sent.prompts += [request.prompt for request in as_sent.bench.requests[len(as_sent.prompts) :]]
+        as_sent.replay()
         self._edited.clear()
-        self._simulations.clear()
+        if self._sections != (sections := (as_sent.bench.sections.copy(), as_sent.bench.varying.copy())):
+            self._sections = sections
+            self._simulations.clear()
+
+    def _bring_up_to_date(self, simulation: Simulation) -> bool:
+        """Edit only the requests that the log has gained. False where they may change how earlier ones are edited."""
+        if (done := len(simulation.prompts)) == len(self.as_sent.prompts):
+            return True
+        if not all(edit.needs_only_earlier_turns for edit in simulation.plan):
+            return False
+        bench, prompts = self.as_sent.bench.conversations_from(done, simulation.bench)
+        try:
+            for edit in simulation.plan:
+                prompts = edit.apply(bench, prompts)
+        except InputError:  # it may name something that only other conversations have
+            return False
+        simulation.prompts += prompts[done - len(self.as_sent.prompts) :]
+        return True
 
     def _apply(self, plan: Plan) -> tuple[Bench, Prompts]:
         done = next((length for length in range(len(plan), 0, -1) if plan[:length] in self._edited), 0)

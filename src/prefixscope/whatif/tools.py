@@ -80,6 +80,7 @@ class SortTools(Edit, frozen=True):
     """Sort the tools by name."""
 
     flag = "--sort-tools"
+    needs_only_earlier_turns = True
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         return _ordered(bench, prompts, (UNLISTED,))
@@ -90,6 +91,7 @@ class OrderTools(Edit, frozen=True):
 
     flag = "--tool-order"
     metavar = "NAME,NAME,..."
+    needs_only_earlier_turns = True
 
     order: tuple[str, ...]
 
@@ -192,6 +194,7 @@ class SortKeys(Edit, frozen=True):
     """Sort the keys of the JSON in tool schemas and tool calls."""
 
     flag = "--sort-keys"
+    needs_only_earlier_turns = True
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         @cache

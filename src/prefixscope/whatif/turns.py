@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from prefixscope.diagnosis.alignment import gaps
 from prefixscope.prompts.blocks import Block, Kind, Piece
-from prefixscope.prompts.prompt import ASSISTANT, Path, Prompt, extends
+from prefixscope.prompts.prompt import Path, Prompt, extends, turn_end
 from prefixscope.whatif.edit import Bench, Prompts
 from prefixscope.whatif.layout import on_own_lines
 
@@ -41,9 +41,7 @@ def send_with_turn(bench: Bench, prompts: Prompts, cargoes: Sequence[Cargo], pie
             edited.append(prompt)
             continue
         history, framed = prompt.history, prompt.setup.framed
-        turn = len(history)
-        while turn and history[turn - 1].block.role == ASSISTANT:  # a prefill stays last
-            turn -= 1
+        turn = turn_end(history)
         if earlier and turn > len(earlier.old) and extends(history, earlier.old):
             start, places, added = earlier.new, earlier.places, earlier.added
             blocks = [node.block for node in history[len(earlier.old) :]]

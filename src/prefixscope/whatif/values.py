@@ -47,7 +47,7 @@ def _reword(bench: Bench, prompts: Prompts, section: str, change: Callable[[str]
 
     def reword_opening(opening: Opening) -> Opening:
         start = 0 if section == TOOLS else opening.tool_count
-        entries = [(new, life) for block, life in layout.entries_of(opening, start) if (new := reworded(block))]
+        entries = [(new, life) for block, life in opening.entries(start) if (new := reworded(block))]
         return layout.rebuilt(bench.tree, opening, start, entries)
 
     bench.check_section(section)
@@ -60,6 +60,7 @@ class Round(Edit, frozen=True):
 
     flag = "--round"
     metavar = "SECTION:UNIT"
+    needs_only_earlier_turns = True
     keeps_information = False
 
     section: str
@@ -130,6 +131,7 @@ class Freeze(Edit, frozen=True):
 
     flag = "--freeze"
     metavar = "SECTION"
+    needs_only_earlier_turns = True
     keeps_information = False
 
     section: str
@@ -162,11 +164,11 @@ class Freeze(Edit, frozen=True):
     def _frozen(self, bench: Bench, opening: Opening, first: Opening) -> Opening:
         store = bench.tree.store
         if self.section == TOOLS:
-            tools = layout.entries_of(first, 0)[: first.tool_count]
-            return layout.rebuilt(bench.tree, opening, 0, tools + layout.entries_of(opening, opening.tool_count))
+            tools = first.entries()[: first.tool_count]
+            return layout.rebuilt(bench.tree, opening, 0, tools + opening.entries(opening.tool_count))
         original = [piece for block in first.blocks[first.tool_count :] for piece in block.pieces]
         values = [piece for piece in original if piece.section == self.section]
-        entries = layout.entries_of(opening, opening.tool_count)
+        entries = opening.entries(opening.tool_count)
         if not values:
             entries, _ = layout.take(store, entries, (self.section,))
         elif layout.find(entries, self.section):

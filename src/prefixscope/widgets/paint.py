@@ -5,12 +5,11 @@ from functools import lru_cache
 
 from rich.style import Style
 from rich.text import Text
-from textual.color import Color
 from textual.dom import DOMNode
 from textual.theme import Theme
 
 from prefixscope.diagnosis.side_by_side import State
-from prefixscope.reports.colors import DARK, LIGHT, Colors
+from prefixscope.reports.colors import DARK, LIGHT, Colors, blend
 from prefixscope.reports.figures import GLYPHS, shares
 
 DARK_THEME, LIGHT_THEME = "prefixscope-dark", "prefixscope-light"
@@ -34,9 +33,6 @@ def _theme(name: str, colors: Colors) -> Theme:
         variables={
             "border-blurred": colors.border,
             "text-muted": colors.muted,
-            "footer-background": colors.surface,
-            "footer-key-foreground": colors.accent,
-            "footer-description-foreground": colors.muted,
             "scrollbar": colors.border,
             "scrollbar-hover": colors.muted,
             "scrollbar-background": colors.background,
@@ -69,7 +65,7 @@ class Paint:
         self.blurred_cursor = Style(bgcolor=colors.panel)
 
     def tint(self, color: str, strength: float) -> str:
-        return Color.parse(self.colors.background).blend(Color.parse(color), strength).hex
+        return blend(self.colors.background, color, strength)
 
     def bar(self, states: Sequence[int], width: int) -> Text:
         """The four states to scale."""
@@ -81,4 +77,4 @@ _paint = lru_cache(2)(Paint)
 
 
 def paint_of(node: DOMNode) -> Paint:
-    return _paint(DARK if node.app.current_theme.dark else LIGHT)
+    return _paint(LIGHT if node.app.theme == LIGHT_THEME else DARK)

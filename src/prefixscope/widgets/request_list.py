@@ -12,6 +12,7 @@ from textual.message import Message
 from prefixscope.analysis import Analysis
 from prefixscope.diagnosis.advice import short_label
 from prefixscope.diagnosis.causes import Cause
+from prefixscope.diagnosis.side_by_side import State
 from prefixscope.reports.figures import moment, money, seconds
 from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.paint import paint_of
@@ -40,6 +41,7 @@ class RequestList(RowList):
 
     def __init__(self) -> None:
         super().__init__()
+        self.border_title = "Requests"
         self.filter = Filter()
         self.pinned: int | None = None
         self._analysis: Analysis | None = None
@@ -60,16 +62,15 @@ class RequestList(RowList):
             if (index not in folded or self._side_calls_open) and self.filter.admits(analysis, index):
                 self._indexes.append(index)
         self._listed = max(self._listed, count)
-        self.set_count(len(self._indexes))
-        self.border_title = Content(
-            f"Requests · {self.filter.session or self.filter.cause}" if self.filter != Filter() else "Requests"
-        )
-        self.border_subtitle = (
-            "what-if" if simulation.plan else "reported" if analysis.reported.requests else "predicted"
-        )
+        if len(self._indexes) != self.count:
+            self.set_count(len(self._indexes))
+        else:  # in a frame after the panes', so that a dragged row never waits for both
+            self.call_later(self.call_after_refresh, self.refresh)
+        self.set_subtitle("what-if" if simulation.plan else "reported" if analysis.reported.requests else "predicted")
 
     def relist(self, chosen: Filter) -> None:
         self.filter, self._indexes, self._listed = chosen, [], 0
+        self.border_title = Content(" · ".join(filter(None, ("Requests", chosen.session or chosen.cause))))
         if self._analysis and self._simulation:
             self.show(self._analysis, self._simulation)
 
@@ -128,5 +129,7 @@ class RequestList(RowList):
         if verdict.blames:
             expected = not verdict.is_break or verdict.blames[0].expected
             label = short_label(verdict.blames[0]) + "+" * (len(verdict.causes) > 1)
-            line.append(" " + fitted(label, room - bar - 1), paint.muted if expected else paint.states[2])
+            line.append(
+                " " + fitted(label, room - bar - 1), paint.muted if expected else paint.states[State.WASTED_TAIL]
+            )
         return line

@@ -7,6 +7,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -68,9 +69,21 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
         self.refresh()
 
     def put_cursor(self, row: int, centre: bool = False) -> None:
-        self.cursor = max(0, min(row, self.count - 1))
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, center=centre, immediate=True, force=True)
-        self.refresh()
+        first, last = sorted((self.cursor, row := max(0, min(row, self.count - 1))))
+        self.cursor = row
+        self.scroll_to_region(Region(0, row, 1, 1), animate=False, center=centre, immediate=True, force=True)
+        self.refresh_rows(first, last + 1)
+
+    def refresh_rows(self, start: int, end: int) -> None:
+        """Redraw only these, which is several times as quick as the whole box."""
+        top = self.scroll_offset.y
+        if (count := min(end, top + self.size.height) - (start := max(start, top))) > 0:
+            self.refresh_lines(start, count)
+
+    def set_subtitle(self, text: str) -> None:
+        """Setting `border_subtitle` would redraw the whole box."""
+        self._border_subtitle = Content(text) if text else None
+        self.refresh(Region(-1, self.size.height, self.size.width + 2, 1))
 
     def action_cursor(self, by: int) -> None:
         self.put_cursor(self.cursor + by)

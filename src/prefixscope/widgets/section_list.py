@@ -36,7 +36,7 @@ class _Drag:
 
 class SectionList(RowList):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "grab", "Pick up", tooltip="Pick a section up, move it with the arrows, and drop it"),
+        Binding("space", "grab", "Pick up"),
         Binding("space,enter", "drop", "Drop"),
         Binding("escape", "cancel", "Cancel"),
         Binding("shift+down,J", "nudge(1)", show=False),
@@ -84,7 +84,7 @@ class SectionList(RowList):
             wanted = (row.names and (row.names[0] in self._blamed if first else row.names == held) for row in self.rows)
             self.put_cursor(next((at for at, found in enumerate(wanted) if found), self.cursor))
         self._hint()
-        self.refresh()
+        self.refresh_rows(0, self.count)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "marker":
@@ -212,13 +212,13 @@ class SectionList(RowList):
         if self._drag is None and self.app.mouse_captured is self:
             self.release_mouse()
         self._hint()
-        self.refresh()
+        self.refresh_rows(0, self.count)
         self.refresh_bindings()
 
     def _hint(self) -> None:
         held = self._drag is not None and self.rows[self.cursor].kind is not RowKind.TOOL
         hint = f"→ {inert_line(place_of(self.rows, self.cursor) or '')}" if held else "drag to reorder"
-        self.border_subtitle = Text(hint if self.count > 1 else "")
+        self.set_subtitle(hint if self.count > 1 else "")
 
     def row_style(self, row: int) -> Style:
         return paint_of(self).lifted if self._drag and row == self.cursor else super().row_style(row)

@@ -3,12 +3,12 @@
 from rich.cells import cell_len
 
 from prefixscope.diagnosis.causes import Cause
-from prefixscope.reports.colors import DARK
+from prefixscope.reports.colors import DARK, blend
 from prefixscope.reports.export.privacy import HIDDEN
 from prefixscope.reports.export.quote import PADDING, Line, Quote, Role
 from prefixscope.reports.export.sheet import CONTENT, LEFT, RIGHT, Sheet
 from prefixscope.reports.export.story import Break, Span, Story, listed
-from prefixscope.reports.export.svg import CELL, blend, text_width
+from prefixscope.reports.export.svg import CELL, text_width
 from prefixscope.reports.figures import moment
 
 _TOP, _HEIGHT = 204, 250

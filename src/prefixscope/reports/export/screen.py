@@ -11,8 +11,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from prefixscope.prompts.inert import MASK, mask_private
-from prefixscope.reports.colors import Colors
-from prefixscope.reports.export.svg import CELL, MONO, Canvas, blend, clusters, tag
+from prefixscope.reports.colors import Colors, blend
+from prefixscope.reports.export.svg import CELL, MONO, Canvas, clusters, tag
 
 _SIZE = 20
 _WIDTH, _HEIGHT = round(_SIZE * CELL), 24

@@ -1,8 +1,8 @@
 """The card's canvas, with what its parts have in common."""
 
 from prefixscope.diagnosis.side_by_side import State
-from prefixscope.reports.colors import Colors
-from prefixscope.reports.export.svg import Canvas, blend, tag, text_width, wrapped
+from prefixscope.reports.colors import Colors, blend
+from prefixscope.reports.export.svg import Canvas, tag, text_width, wrapped
 
 LEFT, RIGHT = 64, 1536
 CONTENT = 264

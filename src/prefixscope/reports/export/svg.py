@@ -92,11 +92,6 @@ def wrapped(text: str, width: float, size: float, most: int = 1, bold: bool = Fa
     return lines
 
 
-def blend(under: str, over: str, strength: float) -> str:
-    pairs = zip(bytes.fromhex(under[1:]), bytes.fromhex(over[1:]), strict=True)
-    return "#" + bytes(round(low + (high - low) * strength) for low, high in pairs).hex()
-
-
 class Canvas:
     """Later shapes cover earlier ones."""
 

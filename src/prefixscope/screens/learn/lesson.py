@@ -31,7 +31,7 @@ class LessonScreen(MainScreen):
 
     DEFAULT_CSS = """
     LessonScreen {
-        #figures, Footer { display: none; }
+        #figures, KeyBar { display: none; }
         #scores { height: auto; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
         #task { height: auto; max-height: 30vh; padding: 0 1; background: $panel; }
         #status { height: 1; padding: 0 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
@@ -40,6 +40,7 @@ class LessonScreen(MainScreen):
         &.-short ExploreView #story, &.-unplanned ExploreView #plan { display: none; }
     }
     """
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (28, "-high")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "debrief", priority=True),

@@ -8,6 +8,7 @@ from rich.style import Style
 from rich.text import Text
 
 from prefixscope.prompts.inert import inert_line
+from prefixscope.widgets.key_bar import key_hint, key_line
 from prefixscope.widgets.paint import Paint
 from prefixscope.workshop.loading import Lesson
 from prefixscope.workshop.phrases import Phrase
@@ -37,11 +38,8 @@ class Voice:
         return f"{self('lesson', number=lesson.number)} · {title}" if lesson.number else title
 
     def keys(self, keys: Iterable[tuple[str, str]], paint: Paint, width: int) -> Text:
-        """A line of keys and what they do. Those that do not fit are left out from the middle."""
-        parts = [Text.assemble((key, paint.accent), (f" {self(f'key_{name}')}", paint.muted)) for key, name in keys]
-        while len(parts) > 2 and sum(part.cell_len + 2 for part in parts) - 2 > width:
-            del parts[-3]
-        return Text("   " if width >= 100 else "  ").join(parts)
+        hints = (key_hint(key, self(f"key_{name}"), paint) for key, name in keys)
+        return key_line(hints, width, gap=2 + (width >= 100))
 
 
 def clickable(text: Text, action: str) -> Text:
