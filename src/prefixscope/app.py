@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from prefixscope.screens.start import StartScreen
 
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
-"""A drag step makes tens of thousands of objects and frees as many, none of them in cycles."""
+_OBJECTS_FOR_A_REQUEST = 100
+"""Remembered simulations hold about so many, none of them in cycles; collecting them only stalls a drag."""
 
 
 class BaseApp(App[InputError | None]):
@@ -84,13 +84,8 @@ class ExplorerApp(BaseApp):
         **options: Any,
     ) -> None:
         super().__init__(light)
-        self._paths, self._plan, self._daily, self._follower, self._options = (
-            list(paths),
-            plan,
-            daily,
-            follower,
-            options,
-        )
+        self._paths, self._options, self._follower = list(paths), options, follower
+        self._plan, self._daily = plan, daily
         self._catching_up = False
 
     def on_mount(self) -> None:
@@ -115,7 +110,7 @@ class ExplorerApp(BaseApp):
     def _loaded(self, result: Analysis | InputError | None) -> None:
         if isinstance(result, Analysis):
             gc.freeze()
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.set_threshold(_OBJECTS_FOR_A_REQUEST * max(2_000, len(result.verdicts)))
             self.push_screen(screen := MainScreen(result, self._plan, self._daily))
             if follower := self._follower:
                 self.set_interval(POLL_SECONDS, lambda: self._catch_up(follower, screen))

@@ -1,7 +1,8 @@
 """What every edit is, and what it works with."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from itertools import chain
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +16,10 @@ from prefixscope.prompts.request import Request
 
 Prompts: TypeAlias = list[Prompt]
 WireChange: TypeAlias = Callable[[Any], Any]
+Progress: TypeAlias = Callable[[], None] | None
+"""Called now and then during long work; it may raise to cancel."""
+_BETWEEN_REPORTS = 250
+_T = TypeVar("_T")
 
 
 class Bench(Struct):
@@ -30,10 +35,11 @@ class Bench(Struct):
     derived: dict[Block, tuple[Block, WireChange]]
     """For each edited tool or tool call, the block that it came from and how its JSON changed."""
     notes: list[str]
+    progress: Progress = None
 
-    def fork(self) -> "Bench":
+    def fork(self, progress: Progress = None) -> "Bench":
         fresh = (self.tree.fork(), set(self.varying), dict(self.sections), dict(self.derived), list(self.notes))
-        return Bench(self.requests, self.links, self.routes, *fresh)
+        return Bench(self.requests, self.links, self.routes, *fresh, progress)
 
     def conversations_from(self, start: int, edited: "Bench") -> tuple["Bench", Prompts]:
         """The requests from `start` on, after their earlier turns, as a log that goes on in an edited bench's tree."""
@@ -53,6 +59,16 @@ class Bench(Struct):
         prompts = map_openings(prompts, lambda opening: self.tree.opening(opening.blocks, opening.marks))
         return self.map_histories(prompts, lambda block: block)
 
+    def watched(self, items: Sequence[_T]) -> Iterator[_T]:
+        """One item for each request, with progress reported on the way."""
+
+        def batch(start: int) -> Sequence[_T]:
+            if self.progress:
+                self.progress()
+            return items[start : start + _BETWEEN_REPORTS]
+
+        return chain.from_iterable(map(batch, range(0, len(items), _BETWEEN_REPORTS)))
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
@@ -63,7 +79,7 @@ class Bench(Struct):
 
     def previous_turns(self) -> Iterator[int | None]:
         """For each request, the one that it continues."""
-        return (link.compared if link.continues else None for link in self.links)
+        return (link.compared if link.continues else None for link in self.watched(self.links))
 
     def first_turns(self) -> list[int]:
         """For each request, the one that began its conversation."""

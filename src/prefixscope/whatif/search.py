@@ -1,7 +1,7 @@
 """Search for the cheapest layout that the provider allows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from prefixscope.diagnosis.findings import Finding
 from prefixscope.errors import InputError
 from prefixscope.prompts.prompt import TOOLS
 from prefixscope.prompts.section_names import TIME
-from prefixscope.whatif.edit import Edit
+from prefixscope.whatif.edit import Edit, Progress
 from prefixscope.whatif.fixes import fix_for
 from prefixscope.whatif.layout import BEFORE, SYSTEM_END, TURN
 from prefixscope.whatif.markers import PREVIOUS_TURN, Lifetime, Mark, Unmark, offered_lifetimes
@@ -116,7 +116,7 @@ def _marker_choices(as_sent: Simulation, sections: list[str], causes: set[Cause]
         yield [None, *(Mark(BEFORE + name) for name in sections)]
 
 
-def best_plan(workbench: Workbench, findings: Sequence[Finding], progress: Callable[[], None] | None = None) -> Plan:
+def best_plan(workbench: Workbench, findings: Sequence[Finding], progress: Progress = None) -> Plan:
     """The cheapest plan found, with no step that adds nothing. It is empty if nothing saves."""
     options = choices(workbench.as_sent, findings)
     costs: dict[Plan, tuple[float, int]] = {}

@@ -1,23 +1,19 @@
 """A log under a plan: its edited prompts, run through the one simulator."""
 
 from collections import OrderedDict
-from collections.abc import Callable
-from typing import Self, TypeAlias, TypeVar
+from typing import Self, TypeVar
 
 from prefixscope.caches.simulator import Simulator
 from prefixscope.diagnosis.verdict import Judge, Verdict
 from prefixscope.errors import InputError
 from prefixscope.memory import collector_paused
 from prefixscope.prompts.divergence import shared_size
-from prefixscope.whatif.edit import Bench, Prompts
+from prefixscope.whatif.edit import Bench, Progress, Prompts
 from prefixscope.whatif.move import Move
 from prefixscope.whatif.plan import Plan
 
 _REMEMBERED = 8
-_BETWEEN_REPORTS = 500
 _T = TypeVar("_T")
-Progress: TypeAlias = Callable[[], None] | None
-"""Called now and then during long work; it may raise to cancel."""
 
 
 class Simulation:
@@ -34,13 +30,10 @@ class Simulation:
         self._judge = Judge(bench.tree.store, bench.varying, reported=not plan and not bench.routes.hypothetical)
         self._verdicts: dict[int, Verdict] = {}
 
-    def replay(self, progress: Progress = None) -> Self:
+    def replay(self) -> Self:
         """Run the prompts that have not been run yet."""
-        for start in range(len(self.calls), len(self.prompts), _BETWEEN_REPORTS):
-            if progress:
-                progress()
-            prompts = self.prompts[start : start + _BETWEEN_REPORTS]
-            self._simulator.replay(self.bench.requests[start : start + len(prompts)], prompts)
+        done = len(self.calls)
+        self._simulator.replay(self.bench.requests[done : len(self.prompts)], self.bench.watched(self.prompts[done:]))
         return self
 
     def verdict(self, index: int, against: int | None = None) -> Verdict:
@@ -118,8 +111,10 @@ class Workbench:
         with self.as_sent.bench.tree.store.lock, collector_paused():
             simulation = self._simulations.pop(plan, None)
             if simulation is None or not self._bring_up_to_date(simulation):
-                simulation = Simulation(plan, *self._apply(plan), self.as_sent)
-            _remember(self._simulations, plan, simulation.replay(progress))
+                simulation = Simulation(plan, *self._apply(plan, progress), self.as_sent)
+            simulation.bench.progress = progress
+            _remember(self._simulations, plan, simulation.replay())
+            simulation.bench.progress = None
         return simulation
 
     def remembered(self, plan: Plan) -> Simulation | None:
@@ -152,12 +147,12 @@ class Workbench:
         simulation.prompts += prompts[done - len(self.as_sent.prompts) :]
         return True
 
-    def _apply(self, plan: Plan) -> tuple[Bench, Prompts]:
+    def _apply(self, plan: Plan, progress: Progress) -> tuple[Bench, Prompts]:
         done = next((length for length in range(len(plan), 0, -1) if plan[:length] in self._edited), 0)
         bench, prompts = self._edited.pop(plan[:done]) if done else (self.as_sent.bench, self.as_sent.prompts)
         for length in range(done, len(plan) + 1):
             if length > done:
-                bench = bench.fork()
+                bench = bench.fork(progress)
                 prompts = plan[length - 1].apply(bench, prompts)
             if length:
                 _remember(self._edited, plan[:length], (bench, prompts))
