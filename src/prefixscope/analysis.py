@@ -23,7 +23,7 @@ from prefixscope.memory import collector_paused
 from prefixscope.prompts.inert import inert_line
 from prefixscope.prompts.tokens import O200k, Tokenizer
 from prefixscope.traffic.log import Log
-from prefixscope.whatif.edit import Bench, Edit, Progress
+from prefixscope.whatif.edit import Bench, Edit, Progress, carry_on
 from prefixscope.whatif.fixes import fix_for
 from prefixscope.whatif.plan import Plan, arguments_of, parse_plan
 from prefixscope.whatif.search import best_plan
@@ -187,7 +187,7 @@ class Analysis:
         plan = tuple(edit for edit in given if isinstance(edit, Edit))
         return self.workbench.run(plan or parse_plan(map(str, given)))
 
-    def best_plan(self, progress: Progress = None) -> Plan:
+    def best_plan(self, progress: Progress = carry_on) -> Plan:
         return best_plan(self.workbench, self.findings, progress)
 
     def edited_exchanges(self, simulation: Simulation) -> Iterator[Exchange]:

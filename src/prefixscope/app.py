@@ -16,7 +16,7 @@ from prefixscope.analysis import Analysis, analyze
 from prefixscope.errors import InputError
 from prefixscope.following import POLL_SECONDS, Follower
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.figures import DEFAULT_DAILY_REQUESTS
+from prefixscope.reports.volume import DEFAULT_DAILY_REQUESTS
 from prefixscope.screens.loading import Load, LoadingScreen
 from prefixscope.screens.main import MainScreen
 from prefixscope.whatif.plan import Plan

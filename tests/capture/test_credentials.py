@@ -3,7 +3,7 @@ import json
 import httpx
 import pytest
 
-from prefixscope.capture.call import Call
+from prefixscope.capture.wire_call import WireCall
 from tests.capture.fake_provider import CHAT, CHAT_EVENTS, CHAT_REPLY
 
 SECRET = "hunter2/hunter2"
@@ -11,7 +11,7 @@ MCP_TOOL = {"type": "mcp", "server_label": "crm", "authorization": SECRET, "head
 
 
 def logged(body=CHAT, reply=CHAT_REPLY, status=200, url="http://upstream.test/v1/responses", headers=None):
-    call = Call(httpx.Request("POST", url, json=body, headers=headers), status=status, complete=True)
+    call = WireCall(httpx.Request("POST", url, json=body, headers=headers), status=status, complete=True)
     call.receive(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
     return call.to_line(pytest.fail).decode()
 

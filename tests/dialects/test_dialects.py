@@ -4,7 +4,7 @@ import struct
 import pytest
 
 from prefixscope.dialects.media import image, image_tokens
-from prefixscope.dialects.responses import read_diagnosis, read_usage
+from prefixscope.dialects.usage import read_diagnosis, read_usage
 from prefixscope.prompts.usage import Usage
 from tests.builders import (
     DIALECTS,

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import yaml
 
-from prefixscope.dialects.responses import read_usage
+from prefixscope.dialects.usage import read_usage
 from prefixscope.dialects.wire import from_body
 from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.logs.reader import read_exchanges

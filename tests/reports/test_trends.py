@@ -1,7 +1,8 @@
 import pytest
 
-from prefixscope.reports.trend_words import curves, short
+from prefixscope.reports.trend_words import curves
 from prefixscope.reports.trends import trend
+from prefixscope.words import short
 from tests.builders import START, analyze, body, clocked, conversation, in_dialect, records
 from tests.screens.view_host import incident
 

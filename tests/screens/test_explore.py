@@ -8,10 +8,10 @@ from rich.cells import cell_len
 import prefixscope
 from prefixscope.app import ExplorerApp
 from prefixscope.following import Follower
-from prefixscope.reports.figures import money, percent
 from prefixscope.samples import sample_path
 from prefixscope.screens.main import MainScreen
 from prefixscope.whatif.plan import arguments_of, load_plan
+from prefixscope.words import money, percent
 from tests.builders import MARK, body, clock, clocked, conversation, history, prose, records, troubled, write_log
 from tests.driving import DEMO, drag, lines, opened, press, settle, shown
 

@@ -11,7 +11,6 @@ from prefixscope.samples import sample_path
 from prefixscope.whatif import search
 from prefixscope.whatif.outline import section_text
 from prefixscope.whatif.plan import EDITS, load_plan, parse_edits, plan_text
-from prefixscope.whatif.tools import name_of
 from prefixscope.whatif.values import round_times
 from tests.builders import (
     DIALECTS,
@@ -103,7 +102,7 @@ def test_a_split_part_moves_alone(tmp_path):
 
 def test_tools_follow_a_list(tmp_path):
     ordered = run(analyze(tmp_path, conversation(1)), "--tool-order 'refund,<unlisted-tools>'")
-    assert [name_of(each) for each in ordered.prompts[0].opening.tools] == ["refund", "delegate", "find"]
+    assert [each.name for each in ordered.prompts[0].opening.tools] == ["refund", "delegate", "find"]
 
 
 def test_mounting_and_lifting_end_tool_breaks(tmp_path):

@@ -52,21 +52,25 @@ class Route(Struct, eq=False):
 class Routes(dict[Setup, Route]):
     """`forced` names the rule set for every model. `model` sends every request to that one instead of its own."""
 
-    def __init__(self, rulebook: Rulebook, tokenizer: Tokenizer, forced: str | None = None, model: str = "") -> None:
+    def __init__(
+        self,
+        rulebook: Rulebook,
+        tokenizer: Tokenizer,
+        forced: str | None = None,
+        model: str = "",
+        hypothetical: bool = False,
+    ) -> None:
         if forced:
             rulebook.check_name(forced)
         self.rulebook = rulebook
         self.forced = forced
+        self.hypothetical = hypothetical
+        """All figures are predictions, since the reported usage says nothing of these routes."""
         self._model = model
         self._tokenizer = tokenizer
         self._scopes: dict[Hashable, int] = {}
         self._numbers = count()
         self._prices: dict[Hashable, PriceList] = {}
-
-    @property
-    def hypothetical(self) -> bool:
-        """The reported usage is another provider's, and says nothing of these routes."""
-        return bool(self._model)
 
     def __missing__(self, sent: Setup) -> Route:
         setup = replace(sent, model=self._model, url="") if self._model else sent

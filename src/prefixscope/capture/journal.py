@@ -5,8 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from prefixscope.capture.call import Call
 from prefixscope.capture.log_file import append_line, prepare_log
+from prefixscope.capture.wire_call import WireCall
 from prefixscope.prompts.inert import inert_line
 
 
@@ -22,7 +22,7 @@ class Journal:
         self._said: set[str] = set()
         self._writer = ThreadPoolExecutor(1, "prefixscope-log")
 
-    def add(self, call: Call) -> Future[None]:
+    def add(self, call: WireCall) -> Future[None]:
         call.duration_ms = call.duration_ms or call.elapsed_ms()
         return self._writer.submit(self._write, call)
 
@@ -36,7 +36,7 @@ class Journal:
     def close(self) -> None:
         self._writer.shutdown()
 
-    def _write(self, call: Call) -> None:
+    def _write(self, call: WireCall) -> None:
         try:
             if line := call.to_line(self.warn):
                 append_line(self.path, line)

@@ -9,11 +9,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from prefixscope.capture.call import Call, is_model_endpoint
 from prefixscope.capture.content_coding import readable_codings
 from prefixscope.capture.ending import Ending
 from prefixscope.capture.journal import Journal
 from prefixscope.capture.upstream import CONNECT_SECONDS, Upstream, describe_failure
+from prefixscope.capture.wire_call import WireCall, is_model_endpoint
 
 LOG_WAIT_SECONDS = 2
 """How long a slow disk may hold up the end of a response."""
@@ -72,7 +72,7 @@ class _Relay:
     """One request on its way to the upstream, and the response on its way back."""
 
     def __init__(self, request: httpx.Request, journal: Journal, send: Send) -> None:
-        self._call = Call(request)
+        self._call = WireCall(request)
         self._journal = journal
         self._send = send
         self._to_log = is_model_endpoint(request)

@@ -1,10 +1,6 @@
 """What the commands that read logs have in common."""
 
-import shutil
-import sys
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -47,17 +43,6 @@ def load(logs: Sequence[str], **options: Any) -> "Analysis":
     for line in skipped_lines(analysis):
         click.echo(line, err=True)
     return analysis
-
-
-def rereadable(logs: Sequence[str]) -> list[str]:
-    """The same logs, with standard input copied to a private file that lasts as long as the command."""
-    if "-" not in logs:
-        return list(logs)
-    folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory(prefix="prefixscope-"))
-    copy = Path(folder, "stdin")
-    with copy.open("wb") as file:
-        shutil.copyfileobj(sys.stdin.buffer, file)
-    return [str(copy) if log == "-" else log for log in logs]
 
 
 def print_lines(lines: Iterable[str]) -> None:

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from prefixscope.cli._shared import analysis_options, load, print_lines, rereadable
-from prefixscope.cli.simulate import TakesEdits
+from prefixscope.cli._edits import TakesEdits
+from prefixscope.cli._shared import analysis_options, load, print_lines
 
 if TYPE_CHECKING:
     from prefixscope.app import BaseApp
@@ -26,8 +26,8 @@ def command(words: tuple[str, ...], follow: bool, daily: str | None, light: bool
     import gc
 
     gc.disable()  # imports make many objects and no garbage
-    from prefixscope.reports.figures import DEFAULT_DAILY_REQUESTS
-    from prefixscope.reports.text import read_volume, report_lines
+    from prefixscope.reports.text import report_lines
+    from prefixscope.reports.volume import DEFAULT_DAILY_REQUESTS, read_volume
     from prefixscope.whatif.plan import split_arguments
 
     plan, logs = split_arguments(words)
@@ -40,13 +40,15 @@ def command(words: tuple[str, ...], follow: bool, daily: str | None, light: bool
         return print_lines(report_lines(load(logs, **options)))
     raise_frame_rate()
     from prefixscope.app import ExplorerApp
+    from prefixscope.logs.sources import find_sources
 
     follower = None
     if follow:
         from prefixscope.following import Follower
 
         follower = Follower(logs, **options)
-    logs = rereadable(logs)
+    if "-" in logs:
+        find_sources(["-"])  # takes in the pipe, before the terminal takes its place
     app = ExplorerApp(logs, plan=plan, daily=volume, follower=follower, light=light, **options)
     gc.freeze()
     gc.enable()

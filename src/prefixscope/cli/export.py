@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
+from prefixscope.cli._edits import TakesEdits, plan_and_logs, words_argument
 from prefixscope.cli._shared import analysis_options, force_option, load
-from prefixscope.cli.simulate import TakesEdits, words_argument
 
 
 @click.command("export", cls=TakesEdits)
@@ -33,11 +33,8 @@ def command(
     """
     from prefixscope.prompts.inert import inert_line
     from prefixscope.reports.export import check_export, export
-    from prefixscope.whatif.plan import split_arguments
 
-    plan, logs = split_arguments(words)
-    if not logs:
-        raise click.UsageError("Give at least one log.")
+    plan, logs = plan_and_logs(words)
     check_export(output, logs, force)
     analysis = load(logs, **options)
     index = None if number is None else analysis.index_of(number)

@@ -33,7 +33,7 @@ def command(lesson: str | None, language: "Language", light: bool, check: bool) 
     if not sys.stdout.isatty():
         raise click.UsageError("The workshop needs a terminal. Without one, only --check works.")
     raise_frame_rate()
-    from prefixscope.cli._learn_app import LearnApp
+    from prefixscope.learn_app import LearnApp
     from prefixscope.workshop.exercise import Exercise
 
     run_app(LearnApp(lessons, Exercise(chosen) if chosen else None, language, light))

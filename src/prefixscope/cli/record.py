@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from prefixscope.errors import InputError
+from prefixscope.words import counted
 
 if TYPE_CHECKING:
     from prefixscope.capture.journal import Journal
@@ -73,7 +74,7 @@ def _say(message: str) -> None:
 def _summary(journal: "Journal") -> str:
     if not journal.recorded and not journal.lost:
         return "No model calls were recorded. A program that sets its own base URL must be given the recorder's."
-    summary = f"Recorded {journal.recorded:,} call{'s' * (journal.recorded != 1)} in {journal.path}"
+    summary = f"Recorded {counted(journal.recorded, 'call')} in {journal.path}"
     if journal.failed:
         summary += f", of which {journal.failed:,} failed"
     if journal.lost:

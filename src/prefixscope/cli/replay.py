@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from prefixscope.cli._edits import TakesEdits, plan_and_logs, words_argument
 from prefixscope.cli._shared import (
     analysis_options,
     force_option,
@@ -16,9 +17,7 @@ from prefixscope.cli._shared import (
     load,
     print_json,
     print_lines,
-    rereadable,
 )
-from prefixscope.cli.simulate import TakesEdits, words_argument
 from prefixscope.errors import InputError
 
 if TYPE_CHECKING:
@@ -81,24 +80,20 @@ def command(
       prefixscope replay calls.jsonl --to http://127.0.0.1:8080 --best
     """
     from prefixscope.analysis import SCHEMA, Analysis
-    from prefixscope.capture.replay.comparison import Comparison, Estimate, offsets_of
+    from prefixscope.capture.replay import text
     from prefixscope.capture.replay.destination import Destination
+    from prefixscope.capture.replay.measurement import Estimate, Measurement, offsets_of
     from prefixscope.capture.replay.outgoing import Outbox, Shaping
     from prefixscope.capture.replay.sender import INTERRUPTED, Sender
-    from prefixscope.cli import _replay_text as text
     from prefixscope.output import check_output
     from prefixscope.prompts.inert import inert_line
-    from prefixscope.whatif.plan import arguments_of, split_arguments
+    from prefixscope.whatif.plan import arguments_of
 
-    plan, logs = split_arguments(words)
-    if not logs:
-        raise click.UsageError("Give at least one log.")
-    if best and plan:
-        raise click.UsageError("--best searches from the log as it was sent; leave out the other edits.")
+    plan, logs = plan_and_logs(words, best)
     destination = Destination(address, os.environ)
     if output:
         check_output(output, logs, force)
-    analysis = load(rereadable(logs), **options)
+    analysis = load(logs, **options)
     simulation = analysis.simulate(analysis.best_plan() if best else plan)
     shaping = Shaping(cap=cap, model=model, server_tools=server_tools, limit=limit)
     outbox = Outbox(simulation.calls, analysis.edited_exchanges(simulation), destination, shaping)
@@ -119,15 +114,15 @@ def command(
 
     sender = Sender(destination, timeout, _say)
     _send(sender, outbox.requests, offsets, output)
-    comparison = Comparison(sender.outcomes, analyse)
+    measurement = Measurement(sender.outcomes, analyse)
     if as_json:
         run = {"destination": destination.name, "plan": edits, "stopped": sender.stopped, "left_out": outbox.left_out}
-        print_json({"schema": SCHEMA} | run | comparison.to_dict())
+        print_json({"schema": SCHEMA} | run | measurement.to_dict())
     else:
-        print_lines(text.result_lines(comparison, destination))
+        print_lines(text.result_lines(measurement, destination))
     if sender.stopped:
         _say(f"Stopped after {len(sender.outcomes):,} of {len(outbox.requests):,}: {sender.stopped}.")
-    sys.exit(_CTRL_C if sender.stopped == INTERRUPTED else int(len(comparison.answered) < len(outbox.requests)))
+    sys.exit(_CTRL_C if sender.stopped == INTERRUPTED else int(len(measurement.answered) < len(outbox.requests)))
 
 
 def _confirm(name: str) -> None:
@@ -142,7 +137,7 @@ def _has_terminal() -> bool:
 
 def _send(sender: "Sender", requests: "Sequence[Outgoing]", offsets: "Sequence[float]", output: Path | None) -> None:
     from prefixscope.capture.journal import Journal
-    from prefixscope.cli._replay_text import progress_line
+    from prefixscope.capture.replay.text import progress_line
 
     journal = Journal(output, _say, afresh=True) if output else None
 

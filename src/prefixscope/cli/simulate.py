@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from prefixscope.cli._edits import TakesEdits, plan_and_logs, words_argument
 from prefixscope.cli._shared import (
     analysis_options,
     force_option,
@@ -10,25 +11,6 @@ from prefixscope.cli._shared import (
     load,
     print_json,
     print_lines,
-    rereadable,
-)
-
-
-class TakesEdits(click.Command):
-    """Leaves unknown flags among its arguments, because edits apply in the order in which they are given."""
-
-    ignore_unknown_options = True
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from prefixscope.whatif.plan import EDITS
-
-        with formatter.section("Edits, applied in order"):
-            rows = [(f"{flag} {edit.metavar}", edit.__doc__ or "") for flag, edit in EDITS.items()]
-            formatter.write_dl([*rows, ("--plan FILE", "The edits in a saved plan.")])
-
-
-words_argument = click.argument(
-    "words", nargs=-1, required=True, type=click.Path(readable=False), metavar="LOG... [EDIT]..."
 )
 
 
@@ -51,16 +33,12 @@ def command(
 ) -> None:
     """Show what edits to the prompts would save."""
     from prefixscope.output import check_output, write_output
-    from prefixscope.whatif.plan import plan_text, split_arguments
+    from prefixscope.whatif.plan import plan_text
 
-    plan, logs = split_arguments(words)
-    if not logs:
-        raise click.UsageError("Give at least one log.")
-    if best and plan:
-        raise click.UsageError("--best searches from the log as it was sent; leave out the other edits.")
+    plan, logs = plan_and_logs(words, best)
     for path in filter(None, (write, save_plan)):
         check_output(path, logs, force)
-    analysis = load(rereadable(logs) if write else logs, **options)
+    analysis = load(logs, **options)
     from prefixscope.prompts.inert import inert_line
     from prefixscope.reports import text
     from prefixscope.whatif.rewrite import native_line

@@ -7,6 +7,7 @@ from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.prompts.inert import brief, inert_line, mask_credentials
 from prefixscope.prompts.prompt import HISTORY
 from prefixscope.prompts.section_names import TIME
+from prefixscope.words import capital
 
 _WORDS: dict[Cause, tuple[str, str]] = {
     Cause.VOLATILE_VALUE: ("{section} changed", "{move} {section} below the history."),
@@ -132,10 +133,9 @@ def sentence(verdict: Verdict, verb: str = "Move", short: bool = False) -> str:
         text = "Cold start: nothing earlier could be reused, so nothing was wasted."
     else:
         first, *others = verdict.blames
-        changed = verdict.comparison is not None and first in verdict.comparison.changes
-        divergence = verdict.divergence if changed else None
+        divergence = verdict.divergence if verdict.is_change(first) else None
         story = what_happened(first)
-        text = f"Token {about}{divergence.token:,}: {story}." if divergence else f"{story[0].upper()}{story[1:]}."
+        text = f"Token {about}{divergence.token:,}: {story}." if divergence else f"{capital(story)}."
         if others and short:
             text += f" Also: {', '.join(dict.fromkeys(map(short_label, others[:4])))}."
         elif others:
@@ -169,10 +169,15 @@ def evidence(before: str, after: str, offset: int | None = None, width: int = 72
     """Two excerpts of one line each, around the first difference."""
     at = Prefix.similarity(before, after) if offset is None else offset
     start = max(after.rfind("\n", 0, at) + 1, at - width // 2)
-    return excerpt(before, start, at, width), excerpt(after, start, at, width)
+    return _excerpt(before, start, at, width), _excerpt(after, start, at, width)
 
 
-def excerpt(text: str, start: int, at: int, width: int) -> str:
+def signed_evidence(before: str, after: str, offset: int | None = None) -> list[str]:
+    """As the two lines of a diff."""
+    return [f"{sign} {side or '(nothing)'}" for sign, side in zip("-+", evidence(before, after, offset), strict=True)]
+
+
+def _excerpt(text: str, start: int, at: int, width: int) -> str:
     margin = max(0, start - 4_000)  # a credential is recognised by its start
     shown = mask_credentials(text[margin : start + width + 200])[start - margin :][:width]
     line_end = shown.find("\n", max(at - start + 1, width // 3))

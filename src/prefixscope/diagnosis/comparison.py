@@ -184,7 +184,7 @@ class Comparison:
             change.others = max(0, len(names ^ by_name.keys()) - (not (change.before and change.after)))
 
     def _compare_tool_order(self, old: Sequence[Block], new: Sequence[Block]) -> None:
-        old_names, names = [tool.pieces[0].name for tool in old], [tool.pieces[0].name for tool in new]
+        old_names, names = [tool.name for tool in old], [tool.name for tool in new]
         common = set(old_names).intersection(names)
         old_order, order = [name for name in old_names if name in common], [name for name in names if name in common]
         if (at := Prefix.similarity(old_order, order)) < min(len(old_order), len(order)):

@@ -6,6 +6,7 @@ from prefixscope.caches.breakpoints import effective_marks, lowest_reach, reache
 from prefixscope.caches.call import Call
 from prefixscope.diagnosis.causes import NEGLIGIBLE, Blame, Cause
 from prefixscope.prompts.prompt import HISTORY, common_depth, extends, size_of
+from prefixscope.words import seconds
 
 _UNSET = "(not set)"
 _NOT_IN_PROMPT = frozenset(("engine", "retention", "inference_geo", "cache_mode", "cache_prompt"))
@@ -32,7 +33,7 @@ def find_obstacles(call: Call, earlier: Call, reusable: float, intact: bool) -> 
             marker_faults = list(_marker_faults(call, earlier, reusable, entry, intact))
     idle = call.request.time - earlier.request.time
     if idle > lifetime:
-        found.append(Blame(Cause.EXPIRED, None, f"lifetime {duration(lifetime)}", f"idle for {duration(idle)}"))
+        found.append(Blame(Cause.EXPIRED, None, f"lifetime {seconds(lifetime)}", f"idle for {seconds(idle)}"))
     elif rules.waits_for_reply:
         found += concurrent_write(call, earlier)
     return found + marker_faults
@@ -50,12 +51,6 @@ def concurrent_write(call: Call, earlier: Call) -> list[Blame]:
     if not needed or waited >= needed or not call.request.timed:
         return []
     return [Blame(Cause.CONCURRENT_WRITE, None, f"reply began after {needed:.2f} s", f"sent after {waited:.2f} s")]
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7_200 else f"{seconds / 3_600:.1f} h".replace(".0", "")
 
 
 def _setup_changes(call: Call, earlier: Call) -> Iterator[Blame]:

@@ -95,15 +95,9 @@ class SideBySide:
     @property
     def focus(self) -> tuple[int, int]:
         """Where the panes open: at the divergence, or where reading stopped if the prompt is intact."""
-        comparison = self.verdict.comparison
-        changed = comparison is not None and any(blame in comparison.changes for blame in self.verdict.blames)
-        if self.divergence and (changed or not self.verdict.is_break):
+        if self.divergence and (any(map(self.verdict.is_change, self.verdict.blames)) or not self.verdict.is_break):
             return self.divergence
-        return (
-            min(self._read_end, (max(0, len(self.stretches) - 1), 0))
-            if self._read_end[0] >= len(self.stretches)
-            else self._read_end
-        )
+        return self._read_end if self._read_end[0] < len(self.stretches) else (max(0, len(self.stretches) - 1), 0)
 
     @property
     def marks_divergence(self) -> bool:

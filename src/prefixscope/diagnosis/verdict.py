@@ -55,6 +55,15 @@ class Verdict(Struct, gc=False):
         return bool(self.blames) and self.blames[0].cause is not Cause.COLD_START
 
     @property
+    def cost(self) -> float | None:
+        """From the same source as the states."""
+        return self.call.reported_cost if self.reported else self.call.cost
+
+    def is_change(self, blame: Blame) -> bool:
+        """Whether the blame's `before` and `after` are pieces of the prompts, rather than facts about the cache."""
+        return self.comparison is not None and blame in self.comparison.changes
+
+    @property
     def divergence(self) -> Divergence | None:
         """None where the request only appends, or where the log does not show the text."""
         comparison = self.comparison

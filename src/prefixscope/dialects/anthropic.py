@@ -8,20 +8,15 @@ from prefixscope.dialects.base import (
     Dialect,
     Message,
     Part,
-    as_list,
     call_part,
-    dig,
-    json_text,
     lifetime_of,
     marked,
     media_part,
     other_part,
     result_part,
     tool_part,
-    unless,
-    without,
 )
-from prefixscope.dialects.wire import Body, Json, parse
+from prefixscope.dialects.wire import Body, Json, as_list, dig, json_text, parse, unless, without
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import ASSISTANT, DEFERRED_TOOL, WEB_TOOL
 

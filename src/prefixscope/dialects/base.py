@@ -1,19 +1,16 @@
-"""What every dialect provides: a request's tools, system text and messages as parts, and a response's usage."""
+"""What every dialect provides: a request's tools, system text and messages as parts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
 from prefixscope.dialects.media import Media
-from prefixscope.dialects.wire import Body, Json, dump, parse
+from prefixscope.dialects.wire import Body, Json, json_text, without
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import DEFAULT_LIFETIME
-from prefixscope.prompts.usage import Usage
 
 LIFETIMES = {"5m": 300, "30m": 1_800, "1h": 3_600, "12h": 43_200, "24h": 86_400}
-_NUMBERS = (int, float)
 SYSTEM_ROLES = ("system", "developer")
 
 
@@ -102,10 +99,6 @@ def unmarked(wire: Any) -> Any:
     return without(wire, MARKER_KEYS) | inner
 
 
-def json_text(value: Any) -> str:
-    return value if isinstance(value, str) else dump(value).decode()
-
-
 def tool_part(wire: Json, name: Any, description: Any, schema: Any, rest: Json) -> Part:
     """The order of a tool's own fields does not reach the model. The order inside its schema does."""
     extras = {key: rest[key] for key in sorted(rest) if rest[key] is not None}
@@ -152,49 +145,3 @@ def marked(part: Part) -> Part:
     if (lifetime := lifetime_of(part.wire)) is not None:
         part.lifetime = lifetime
     return part
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def without(wire: Json, keys: Iterable[str]) -> Json:
-    return {key: value for key, value in wire.items() if key not in keys}
-
-
-def dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def unless(value: Any, *defaults: Any) -> Any:
-    return None if value in defaults else value
-
-
-def has(body: Body, key: str) -> bool:
-    return key in body and parse(body[key]) is not None
-
-
-def count(value: Any) -> int | None:
-    """A token count, also where a logger wrote it as 12.0 or "12"."""
-    if value is None:
-        return None
-    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 12:
-        return int(value)
-    return int(value) if isinstance(value, _NUMBERS) and 0 <= value < 1e12 else None
-
-
-def usage_of(total: Any, read: Any, write: Any, write_long: Any, output: Any, *, inclusive: bool) -> Usage | None:
-    """`inclusive` says whether the provider's input figure already holds the cache's share."""
-    total, read, write = count(total), count(read), count(write)
-    if total is None:
-        return None
-    if not inclusive:
-        total += (read or 0) + (write or 0)
-    if not total:
-        return None
-    read = read and min(read, total)
-    write = write and min(write, total - (read or 0))  # OpenRouter can report the same tokens as read and written
-    long = count(write_long)
-    return Usage(total, read, write, long and min(long, write or 0), count(output))

@@ -8,18 +8,13 @@ from prefixscope.dialects.base import (
     Dialect,
     Message,
     Part,
-    as_list,
     call_part,
-    dig,
-    json_text,
     media_part,
     other_part,
     result_part,
     tool_part,
-    unless,
-    without,
 )
-from prefixscope.dialects.wire import Json
+from prefixscope.dialects.wire import Json, as_list, dig, json_text, unless, without
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import ASSISTANT, DEFAULT_LIFETIME
 

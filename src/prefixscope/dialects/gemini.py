@@ -5,22 +5,8 @@ from functools import cache
 from typing import Any
 
 from prefixscope.dialects import media
-from prefixscope.dialects.base import (
-    Dialect,
-    Message,
-    Part,
-    as_list,
-    call_part,
-    dig,
-    has,
-    json_text,
-    media_part,
-    other_part,
-    result_part,
-    tool_part,
-    without,
-)
-from prefixscope.dialects.wire import Body, Json
+from prefixscope.dialects.base import Dialect, Message, Part, call_part, media_part, other_part, result_part, tool_part
+from prefixscope.dialects.wire import Body, Json, as_list, dig, has, json_text, without
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import ASSISTANT
 

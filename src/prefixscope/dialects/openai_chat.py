@@ -8,10 +8,7 @@ from prefixscope.dialects.base import (
     Dialect,
     Message,
     Part,
-    as_list,
     call_part,
-    dig,
-    json_text,
     lifetime_of,
     marked,
     media_part,
@@ -19,10 +16,8 @@ from prefixscope.dialects.base import (
     plain_text,
     result_part,
     tool_part,
-    unless,
-    without,
 )
-from prefixscope.dialects.wire import Json
+from prefixscope.dialects.wire import Json, as_list, dig, json_text, unless, without
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import ASSISTANT, DEFERRED_TOOL
 

@@ -3,20 +3,9 @@
 from typing import Any
 
 from prefixscope.dialects import media
-from prefixscope.dialects.base import (
-    Message,
-    Part,
-    as_list,
-    call_part,
-    has,
-    marked,
-    media_part,
-    other_part,
-    plain_text,
-    result_part,
-)
+from prefixscope.dialects.base import Message, Part, call_part, marked, media_part, other_part, plain_text, result_part
 from prefixscope.dialects.openai_chat import OpenAIChat
-from prefixscope.dialects.wire import Body, Json
+from prefixscope.dialects.wire import Body, Json, as_list, has
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import ASSISTANT
 

@@ -1,7 +1,7 @@
 """JSON as clients really write it, split into raw slices so that repeated ones are never parsed twice."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import msgspec
@@ -12,6 +12,7 @@ Json: TypeAlias = dict[str, Any]
 Body: TypeAlias = dict[str, Raw]
 """A request body whose top-level values are still JSON text."""
 
+_NUMBERS = (int, float)
 _ITEMS = msgspec.json.Decoder(list[Raw])
 
 digest_of: Callable[[bytes | memoryview | Raw], int] = xxh3_64_intdigest
@@ -50,6 +51,16 @@ def elements(raw: Raw | bytes | None) -> list[Raw]:
     return split_items(raw) if start == "[" else [raw if isinstance(raw, Raw) else Raw(raw)]
 
 
+def join_items(items: Iterable[bytes | Raw]) -> Raw:
+    """A JSON array of items that are already encoded."""
+    return Raw(b"[%b]" % b",".join(items))
+
+
+def join_fields(body: Body) -> bytes:
+    """`dump` cannot keep raw text beside a lone surrogate."""
+    return b"{%b}" % b",".join(dump(key) + b":" + value for key, value in body.items())
+
+
 def to_body(request: Mapping[str, Any]) -> Body:
     return {key: Raw(dump(value)) for key, value in request.items()}
 
@@ -60,3 +71,42 @@ def from_body(body: Body) -> Json:
 
 def sorted_keys(value: Any) -> Any:
     return parse(json.dumps(value, sort_keys=True))
+
+
+def json_text(value: Any) -> str:
+    return value if isinstance(value, str) else dump(value).decode()
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def without(wire: Json, keys: Iterable[str]) -> Json:
+    return {key: value for key, value in wire.items() if key not in keys}
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def unless(value: Any, *defaults: Any) -> Any:
+    return None if value in defaults else value
+
+
+def has(body: Body, key: str) -> bool:
+    return key in body and parse(body[key]) is not None
+
+
+def count(value: Any) -> int | None:
+    """A token count, also where a logger wrote it as 12.0 or "12"."""
+    if value is None:
+        return None
+    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 12:
+        return int(value)
+    return int(value) if isinstance(value, _NUMBERS) and 0 <= value < 1e12 else None
+
+
+def first_of(fields: Json, *keys: str) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) not in (None, "")), None)

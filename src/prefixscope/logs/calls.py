@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from prefixscope.dialects.base import count, without
 from prefixscope.dialects.streams import assemble
-from prefixscope.dialects.wire import Body, Json, dump, parse
+from prefixscope.dialects.wire import Body, Json, count, dump, parse, without
 from prefixscope.logs.compression import inflate
-from prefixscope.logs.exchange import Exchange, Skipped
+from prefixscope.logs.exchange import FAILED, Exchange, Skipped
 from prefixscope.logs.format import Item, as_name, fields_of, value_of
 
 _MODEL_PATH = re.compile(
@@ -126,7 +125,7 @@ def failure(status: Any, response: Json | None) -> str | None:
     if code is not None and code >= 300:
         return f"the call failed with status {code}"
     if response and not has_usage(response) and (response.get("error") or response.get("type") == "error"):
-        return "the call failed with an error"
+        return FAILED
     return "the call got no response" if code == 0 and response is None else None
 
 

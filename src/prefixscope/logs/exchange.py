@@ -7,6 +7,8 @@ import msgspec
 from prefixscope.dialects.wire import Body, Json
 from prefixscope.prompts.usage import Usage
 
+FAILED = "the call failed with an error"
+
 
 class Loss(StrEnum):
     """Something that a log did not keep. It is stated, and never blamed as a cause."""

@@ -147,11 +147,6 @@ def as_name(value: Any) -> str | None:
     return str(value) if value is not None and isinstance(value, str | int | float) and value != "" else None
 
 
-def join_items(items: Iterable[bytes]) -> Raw:
-    """A JSON array of items that are already encoded."""
-    return Raw(b"[%b]" % b",".join(items))
-
-
 def has_fields(fields: Body, key: str, *inner_keys: str) -> bool:
     """Whether `key` holds an object with all of `inner_keys`."""
     return key in fields and bytes(fields[key]).startswith(b"{") and fields_of(fields[key]).keys() >= set(inner_keys)

@@ -5,8 +5,7 @@ One target shape for all of them keeps a conversation in one dialect from its fi
 
 from typing import Any
 
-from prefixscope.dialects.base import as_list, dig
-from prefixscope.dialects.wire import Body, Json, dump, to_body
+from prefixscope.dialects.wire import Body, Json, as_list, dig, first_of, json_text, to_body
 from prefixscope.logs.format import as_object, embedded
 from prefixscope.prompts.usage import Usage
 
@@ -38,7 +37,7 @@ def chat_body(items: list[Any], *, system: Any = None, tools: Any = None) -> Bod
 def chat_tools(definitions: list[Any]) -> list[Json]:
     tools = []
     for tool in map(as_object, definitions):
-        schema = _first(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema")
+        schema = first_of(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema")
         if "name" in tool:
             function = {"name": tool["name"], "description": tool.get("description"), "parameters": embedded(schema)}
             tool = {"type": "function", "function": function} | _marker(tool)
@@ -54,15 +53,15 @@ def chat_messages(item: Json) -> list[Json]:
     role = item.get("role") or item["type"]
     message: Json = {"role": _ROLES.get(role, role), "content": []} | _marker(item)
     results, calls = [], []
-    for part in as_list(_first(item, "parts", "content")):
+    for part in as_list(first_of(item, "parts", "content")):
         kind = dig(part, "type")
         if kind in _CALL:
             calls.append(_call(part))
         elif kind in _RESULT:
             results.append(_result(part))
         elif kind in _REASONING:
-            thought = _first(part, "text", "content", "thinking", "summary")
-            message["reasoning_content"] = message.get("reasoning_content", "") + _as_text(thought or "")
+            thought = first_of(part, "text", "content", "thinking", "summary")
+            message["reasoning_content"] = message.get("reasoning_content", "") + json_text(thought or "")
         elif part != "":
             message["content"].append(_content(part))
     listed = item.get("tool_calls") or dig(item, "additional_kwargs", "tool_calls")
@@ -83,16 +82,8 @@ def is_fragment(body: Body, usage: Usage | None) -> bool:
     return not any(link in bytes(value) for value in body.values() for link in (b"image", b"file_id", b"document"))
 
 
-def _first(fields: Json, *keys: str) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
-
-
 def _marker(fields: Json) -> Json:
     return {"cache_control": fields["cache_control"]} if fields.get("cache_control") else {}
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else dump(value).decode()
 
 
 def _is_definition(content: Any) -> bool:
@@ -101,25 +92,25 @@ def _is_definition(content: Any) -> bool:
 
 def _content(part: Any) -> Json:
     if not isinstance(part, dict) or not part.keys() & {"type", "text"}:
-        return {"type": "text", "text": _as_text(part)}
+        return {"type": "text", "text": json_text(part)}
     if part.get("type", "text") in _TEXT:
-        return {"type": "text", "text": _as_text(_first(part, "text", "content", "value") or "")} | _marker(part)
+        return {"type": "text", "text": json_text(first_of(part, "text", "content", "value") or "")} | _marker(part)
     if part["type"] in ("image", "blob", "uri") and part.get("modality", "image") == "image":
         source = dig(part, "source", "data") or dig(part, "source", "url") or dig(part, "image", "image", "url")
-        link = source or _first(part, "uri", "content", "image", "data") or part
-        return {"type": "image_url", "image_url": {"url": _as_text(link)}} | _marker(part)
+        link = source or first_of(part, "uri", "content", "image", "data") or part
+        return {"type": "image_url", "image_url": {"url": json_text(link)}} | _marker(part)
     return part
 
 
 def _call(call: Json) -> Json:
     function = call.get("function") or call
-    arguments = _as_text(_first(function, "arguments", "args", "input") or {})
-    named = {"name": _first(function, "name", "toolName"), "arguments": arguments}
-    return {"id": _first(call, *_CALL_ID_KEYS), "type": "function", "function": named} | _marker(call)
+    arguments = json_text(first_of(function, "arguments", "args", "input") or {})
+    named = {"name": first_of(function, "name", "toolName"), "arguments": arguments}
+    return {"id": first_of(call, *_CALL_ID_KEYS), "type": "function", "function": named} | _marker(call)
 
 
 def _result(result: Json) -> Json:
-    output = _first(result, "response", "result", "output", "content")
+    output = first_of(result, "response", "result", "output", "content")
     parts = output if isinstance(output, list) else [output or ""]
     content = [_content(part) for part in parts]
-    return {"role": "tool", "tool_call_id": _first(result, *_CALL_ID_KEYS), "content": content} | _marker(result)
+    return {"role": "tool", "tool_call_id": first_of(result, *_CALL_ID_KEYS), "content": content} | _marker(result)

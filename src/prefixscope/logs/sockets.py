@@ -6,9 +6,8 @@ from typing import Any
 
 import msgspec
 
-from prefixscope.dialects.base import dig
 from prefixscope.dialects.streams import assemble
-from prefixscope.dialects.wire import Body, Json
+from prefixscope.dialects.wire import Body, Json, dig
 from prefixscope.logs.calls import has_prompt, settle
 from prefixscope.logs.exchange import Exchange
 from prefixscope.logs.format import Item, value_of

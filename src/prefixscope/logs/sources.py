@@ -1,5 +1,6 @@
 """The files that a list of arguments stands for."""
 
+import atexit
 import glob
 import io
 import os
@@ -122,6 +123,7 @@ def _piped(name: str, key: object, pipe: IO[bytes]) -> Source:
         import tempfile
 
         copy = tempfile.TemporaryFile()  # noqa: SIM115
+        atexit.register(copy.close)
         shutil.copyfileobj(pipe, copy)
         copy.flush()
         _copies[key] = copy

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from prefixscope.dialects.base import as_list, count, dig, usage_of
-from prefixscope.dialects.wire import Body, Json, to_body
+from prefixscope.dialects.usage import usage_of
+from prefixscope.dialects.wire import Body, Json, as_list, count, dig, first_of, to_body
 from prefixscope.logs.calls import has_prompt, settle
 from prefixscope.logs.exchange import Exchange, Loss, Skipped
 from prefixscope.logs.format import Item, as_name, as_object, embedded
@@ -37,10 +37,6 @@ class Nesting:
             self._counted[span] = exchange.usage
         exchange.call_id = exchange.call_id or span
         return settle(exchange)
-
-
-def first_of(attributes: Json, *keys: str) -> Any:
-    return next((attributes[key] for key in keys if attributes.get(key) not in (None, "")), None)
 
 
 def span_usage(total: Any, read: Any, write: Any, output: Any, write_long: Any = None) -> Usage | None:

@@ -69,6 +69,11 @@ class Block(Struct, eq=False, gc=False):
         return "".join(self.texts)
 
     @property
+    def name(self) -> str:
+        """A tool's."""
+        return self.pieces[0].name
+
+    @property
     def stands_in(self) -> bool:
         """For text that the log lacks."""
         return self.pieces[0].opaque and self.texts[0].startswith(NOT_LOGGED)

@@ -1,8 +1,9 @@
 """Tokenizers: the shipped `o200k_base`, and what any other must provide."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from importlib import resources
 from itertools import accumulate, count, pairwise
@@ -20,6 +21,7 @@ REACH = 200
 
 # No token spans these places: before a lone space that precedes a word, and at the start of most lines.
 _CUT = r"(?<=\S)(?= \w)|(?<=\n)(?=[^\s/])"
+_EMOJI_PART = re.compile("[\u200d\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
 _FIRST_CUT = re.compile(_CUT)
 _LAST_CUT = re.compile(f"(?s:.*)(?:{_CUT})")
 
@@ -94,6 +96,21 @@ def _count_window(tokenizer: Tokenizer, window: str) -> int:
 def split_short(tokenizer: Tokenizer, text: str) -> list[str]:
     """The same few words are compared and drawn again and again."""
     return tokenizer.split(text)
+
+
+def drawable(tokens: Iterable[str]) -> list[str]:
+    """Without the empty ones, and with each mark, skin tone or joined emoji on the token that it belongs to."""
+    joined: list[str] = []
+    for token in filter(None, tokens):
+        if joined and not token.isascii() and (_attaches(token[0]) or joined[-1].endswith("\u200d")):
+            joined[-1] += token
+        else:
+            joined.append(token)
+    return joined
+
+
+def _attaches(character: str) -> bool:
+    return unicodedata.category(character)[0] == "M" or bool(_EMOJI_PART.match(character))
 
 
 class O200k(Tokenizer):

@@ -8,16 +8,16 @@ from typing import Any
 from msgspec import Struct
 
 from prefixscope.analysis import Analysis, Source, analyze
-from prefixscope.diagnosis.advice import evidence, what_happened, what_to_do
+from prefixscope.diagnosis.advice import signed_evidence, what_happened, what_to_do
 from prefixscope.diagnosis.causes import Cause
 from prefixscope.diagnosis.findings import Finding
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.figures import UNKNOWN, counted, money, percent
 from prefixscope.reports.gate_baseline import Change, changes_against
 from prefixscope.reports.gate_policy import ANY_SECTION, Policy, load_policy
 from prefixscope.reports.notices import notices
 from prefixscope.reports.text import command_for, log_name, title, waste
 from prefixscope.reports.trends import source_of
+from prefixscope.words import UNKNOWN, counted, money, percent
 
 _MOST_SHOWN = 10
 
@@ -131,7 +131,7 @@ def _breaks(analysis: Analysis, policy: Policy) -> Iterator[Result]:
 def _explanation(analysis: Analysis, finding: Finding) -> Iterator[str]:
     blame = finding.blame
     yield f"In #{finding.worst.call.request.number}, {what_happened(blame)}. {what_to_do(blame)}"
-    yield from _sides(blame.before, blame.after)
+    yield from signed_evidence(blame.before, blame.after)
     if finding.fix:
         yield f"Try: {command_for(analysis, finding.fix)}"
     yield from ("Or accept it in pyproject.toml, with your reason:", "  [[tool.prefixscope.allow]]")
@@ -139,10 +139,6 @@ def _explanation(analysis: Analysis, finding: Finding) -> Iterator[str]:
     if finding.section:
         yield f"  section = {json.dumps(inert_line(finding.section), ensure_ascii=False)}"
     yield '  reason = ""'
-
-
-def _sides(before: str, after: str) -> list[str]:
-    return [f"{sign} {side or '(nothing)'}" for sign, side in zip("-+", evidence(before, after), strict=True)]
 
 
 def _against(baseline: Analysis, analysis: Analysis, policy: Policy) -> Iterator[Result]:
@@ -163,7 +159,7 @@ def _changed(analysis: Analysis, changes: list[Change]) -> Iterator[str]:
     for change in changes[:_MOST_SHOWN]:
         where = f" in {inert_line(change.section)}" if change.section else ""
         yield f"{change.cause}{where}, from about token {change.token:,} of #{change.call.request.number}:"
-        yield from (f"  {side}" for side in _sides(change.before, change.after))
+        yield from (f"  {side}" for side in signed_evidence(change.before, change.after))
     if more := len(changes[_MOST_SHOWN:]):
         yield f"And {counted(more, 'more change')}."
     worst = max(changes, key=lambda change: change.lost_tokens)

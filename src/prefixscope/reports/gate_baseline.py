@@ -96,7 +96,7 @@ class _Side:
         tools, sentences = [], []
         for index, inside in by_block.items():
             if (block := blocks[index]).kind is Kind.TOOL:
-                tools.append(_Unit(block.text, TOOLS, inside[0].size, False, block.pieces[0].name))
+                tools.append(_Unit(block.text, TOOLS, inside[0].size, False, block.name))
                 continue
             # Two logs may cut one text into other pieces, so sentences come from the whole block.
             at = offset = 0
@@ -105,7 +105,7 @@ class _Side:
                     offset, at = offset - len(inside[at].piece.text), at + 1
                 cell = inside[at]
                 section = cell.piece.section or HISTORY
-                size = cell.size + (cell.end - cell.size) * offset / len(cell.piece.text)
+                size = cell.size + cell.share(offset)
                 sentences.append(_Unit(text, section, size, section in self.varying))
                 offset += len(text)
         return tools, sentences
@@ -161,8 +161,7 @@ class _KnownTools:
 
     def __init__(self, group: PromptGroup) -> None:
         lists = {
-            tuple([block.pieces[0] for block in calls[0].prompt.opening.blocks if block.kind is Kind.TOOL])
-            for calls in group.templates.values()
+            tuple([tool.pieces[0] for tool in calls[0].prompt.opening.tools]) for calls in group.templates.values()
         }
         orders = {tuple(tool.name for tool in tools) for tools in lists}
         self._shuffled = len(orders) > len(set(map(frozenset, orders)))

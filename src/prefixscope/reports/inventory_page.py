@@ -9,11 +9,11 @@ from prefixscope.diagnosis.findings import Finding
 from prefixscope.prompts.inert import inert
 from prefixscope.prompts.prompt import HISTORY, TOOLS
 from prefixscope.prompts.section_names import MAY_VARY
-from prefixscope.reports.figures import UNKNOWN, counted
 from prefixscope.reports.inventory import PromptInventory, Section, Version, inventory, tokens_of
 from prefixscope.reports.markup import code, escaped, fenced, table
 from prefixscope.reports.notices import notices
 from prefixscope.reports.text import title, waste
+from prefixscope.words import UNKNOWN, counted
 
 _MOST_PROMPTS = 10
 _MOST_LINES = 20

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prefixscope.analysis import Analysis
 from prefixscope.caches.rules import IDEAL, default_settings_path
 from prefixscope.prompts.inert import brief, inert_line
-from prefixscope.reports.figures import counted
+from prefixscope.words import capital, counted, listed
 
 _MOST_LISTED = 10
 
@@ -33,8 +33,8 @@ def notices(analysis: Analysis) -> Iterator[str]:
     requests = log.requests
     models = {setup.model: route.rules for setup, route in log.routes.items()}
 
-    def listed(names: list[str]) -> str:
-        return ", ".join(brief(name, 60) for name in names[:3]) + ", …" * (len(names) > 3)
+    def named(models: list[str]) -> str:
+        return listed([brief(model, 60) for model in models], 3)
 
     if untimed := sum(not request.timed for request in requests):
         whole = untimed == len(requests)
@@ -53,18 +53,18 @@ def notices(analysis: Analysis) -> Iterator[str]:
         yield f"For {counted(len(partial), 'request')} the log does not show {' or '.join(parts)}."
     if lost := sorted(loss for loss in log.losses if all(loss not in request.unseen for request in partial[:1])):
         yield f"This log format does not keep {' or '.join(lost)}; that is never blamed as a cause."
-    yield from (inert_line(note[0].upper() + note[1:].rstrip(".") + ".") for note in list(log.notes)[:_MOST_LISTED])
+    yield from (inert_line(capital(note).rstrip(".") + ".") for note in list(log.notes)[:_MOST_LISTED])
     if not log.routes.forced and (unknown := [model for model, rules in models.items() if rules.name == IDEAL]):
-        yield f"No cache rules are known for {listed(unknown)}, so the ideal cache is assumed; choose with --rules."
+        yield f"No cache rules are known for {named(unknown)}, so the ideal cache is assumed; choose with --rules."
     for model, rules in models.items():
         if rules.assumed:
-            yield f"For {listed([model])} this assumes {rules.assumed}."
+            yield f"For {named([model])} this assumes {rules.assumed}."
     if any(rules.upper_bound for rules in models.values()):
         yield "Gemini's hits are best effort: predicted reads are an upper bound under its documented rules."
     if analysis.predicted.unpriced and any(rules.hosted for rules in models.values()):
         unpriced = list(dict.fromkeys(call.prompt.setup.model for call in analysis.as_sent.calls if not call.tariff))
         yield (
-            f"No price is known for {listed(unpriced)}. Set one under [[models]] in {default_settings_path()}: "
+            f"No price is known for {named(unpriced)}. Set one under [[models]] in {default_settings_path()}: "
             'match = "NAME" and price = { input = 3.0, read = 0.3 }, in dollars for a million tokens.'
         )
     if analysis.self_hosted and analysis.prefill_seconds(1) is None:

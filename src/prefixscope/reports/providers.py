@@ -1,7 +1,5 @@
 """The same traffic under each rule set, as sent and at its best."""
 
-from collections.abc import Callable
-
 from msgspec import Struct
 
 from prefixscope.analysis import Analysis
@@ -11,23 +9,12 @@ from prefixscope.caches.simulator import Totals
 from prefixscope.diagnosis.advice import what_happened
 from prefixscope.diagnosis.causes import Cause
 from prefixscope.diagnosis.findings import Finding, Findings
-from prefixscope.diagnosis.obstacles import duration
 from prefixscope.prompts.inert import brief
-from prefixscope.reports.figures import counted, money, percent
-from prefixscope.reports.trend_words import short
+from prefixscope.whatif.edit import Progress, carry_on
 from prefixscope.whatif.plan import Plan
 from prefixscope.whatif.search import best_plan
 from prefixscope.whatif.simulation import Simulation
-
-Progress = Callable[[], None]
-
-
-class _Unreported(Routes):
-    """Routes whose figures are all predictions, even where they keep the log's models."""
-
-    @property
-    def hypothetical(self) -> bool:
-        return True
+from prefixscope.words import counted, money, percent, seconds, short
 
 
 class Provider(Struct, frozen=True, eq=False):
@@ -46,7 +33,7 @@ class Provider(Struct, frozen=True, eq=False):
         if not rules.lifetime:
             return "until full" if rules.kind == "capacity" else "for ever"
         longest = max([rules.lifetime, *rules.retention.values()])
-        return " / ".join(dict.fromkeys(map(duration, (rules.lifetime, longest)))).replace("60 min", "1 h")
+        return " / ".join(dict.fromkeys(map(seconds, (rules.lifetime, longest)))).replace("60 min", "1 h")
 
     def expense(self, outcome: "Outcome") -> str:
         """Dollars, or on one's own server the tokens computed."""
@@ -82,12 +69,12 @@ class Outcome(Struct):
         return self.expired_tokens / (self.totals.input or 1)
 
 
-def as_sent(analysis: Analysis, provider: Provider, progress: Progress = lambda: None) -> Outcome:
+def as_sent(analysis: Analysis, provider: Provider, progress: Progress = carry_on) -> Outcome:
     """`progress` is called often, and may raise to cancel."""
     return _outcome(analysis.workbench_for(provider.routes).as_sent, progress)
 
 
-def at_best(analysis: Analysis, provider: Provider, progress: Progress = lambda: None) -> Outcome:
+def at_best(analysis: Analysis, provider: Provider, progress: Progress = carry_on) -> Outcome:
     workbench = analysis.workbench_for(provider.routes)
     findings = analysis.findings if provider.own else _findings(workbench.as_sent, progress)
     return _outcome(workbench.run(best_plan(workbench, findings, progress)), progress)
@@ -110,11 +97,11 @@ def providers(analysis: Analysis) -> list[Provider]:
     logged = brief(main or "no model", 48) + f" +{len(models) - 1}" * (len(models) > 1)
     rules = next(call.route.rules for call in analysis.as_sent.calls if call.prompt.setup.model == main)
     own = " + ".join(analysis.rule_names)
-    providers = [Provider(own, logged, True, rules, _Unreported(book, tokenizer, sent.forced))]
+    providers = [Provider(own, logged, True, rules, Routes(book, tokenizer, sent.forced, hypothetical=True))]
     for name in sorted(book.names, key=lambda name: name == IDEAL):
         if name != own:
             example = book.rules("", "", name).example
-            routes = _Unreported(book, tokenizer, name, example)
+            routes = Routes(book, tokenizer, name, example, hypothetical=True)
             rules = book.rules(example or main, "", name)
             providers.append(Provider(name, example or (logged if rules.hosted else "your own"), False, rules, routes))
     return providers

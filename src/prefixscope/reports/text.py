@@ -1,6 +1,5 @@
 """The text of `report`, `diff` and `simulate`. Log text in it is inert."""
 
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,17 +7,17 @@ from textwrap import fill
 
 from prefixscope.analysis import SCHEMA, Analysis
 from prefixscope.caches.simulator import Totals
-from prefixscope.diagnosis.advice import evidence, sentence, what_happened, what_to_do
+from prefixscope.diagnosis.advice import sentence, signed_evidence, what_happened, what_to_do
 from prefixscope.diagnosis.findings import Finding, total_cost
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.diagnosis.verdict import Verdict
-from prefixscope.errors import InputError
 from prefixscope.prompts.inert import brief, inert_line
-from prefixscope.reports.figures import GLYPHS, STATE_NAMES, bar, counted, moment, money, per_month, percent, seconds
 from prefixscope.reports.notices import notices
+from prefixscope.reports.states import GLYPHS, STATE_NAMES, bar
 from prefixscope.whatif.plan import Plan, arguments_of
 from prefixscope.whatif.search import Step
 from prefixscope.whatif.simulation import Simulation
+from prefixscope.words import counted, listed, moment, money, percent, seconds
 
 _WIDTH = 100
 _MOST_FINDINGS = 20
@@ -26,12 +25,11 @@ _MOST_FINDINGS = 20
 
 def log_name(analysis: Analysis) -> str:
     names = ["stdin" if path == "-" else Path(path).resolve().name for path in analysis.paths] or ["log"]
-    return inert_line(names[0]) + f" and {len(names) - 1} more" * (len(names) > 1)
+    return inert_line(listed(names, 1))
 
 
 def title(analysis: Analysis) -> str:
-    models = sorted(analysis.tokens_by_model, key=lambda model: -analysis.tokens_by_model[model])
-    shown = ", ".join(brief(model, 48) for model in models[:2]) + f" and {len(models) - 2} more" * (len(models) > 2)
+    shown = listed([brief(model, 48) for model, _ in analysis.tokens_by_model.most_common()], 2)
     requests, sessions = counted(len(analysis.verdicts), "request"), counted(len(analysis.sessions), "session")
     return " · ".join((log_name(analysis), requests, sessions, shown))
 
@@ -60,27 +58,6 @@ def saving(analysis: Analysis, dollars: float | None, tokens: int) -> str:
 def signed_saving(dollars: float | None, tokens: int) -> str:
     """Short, and with a minus where the edit costs more."""
     return money(dollars) if dollars is not None else f"{tokens:,} tok"
-
-
-def projection(analysis: Analysis, simulation: Simulation, daily_requests: int) -> str:
-    """A month's cost at that volume, or under a plan its saving."""
-    totals, planned = analysis.predicted, bool(simulation.plan)
-    dollars, tokens = (simulation.saving, simulation.saved_tokens) if planned else (totals.cost, totals.computed)
-    if dollars is not None:
-        amount = money(abs(per_month(dollars, totals, daily_requests)))
-    else:
-        monthly = abs(per_month(tokens, totals, daily_requests))
-        time = analysis.prefill_seconds(monthly) if analysis.self_hosted else None
-        amount = f"{monthly:,.0f} tokens" if time is None else f"{seconds(time)} of prefill"
-    return f"{'adds' if simulation.gain < 0 else 'saves'} {amount}" if planned else amount
-
-
-def read_volume(text: str) -> int:
-    """A number of requests, as in 100,000 or 50k."""
-    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,2})?)([km]?)", re.sub(r"[,_ ]", "", text.lower()))
-    if not match or (volume := round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6}[match[2]])) < 1:
-        raise InputError("the daily volume is a number of requests, such as 100,000 or 50k")
-    return volume
 
 
 def command_for(analysis: Analysis, plan: Plan | Sequence[str]) -> str:
@@ -141,8 +118,7 @@ def _finding_lines(analysis: Analysis, rank: int, finding: Finding) -> Iterator[
     yield f"{rank}. {finding.blame.name}{' (expected)' * finding.expected} · {figures}"
     against = f" against #{worst.compared.request.number}" if worst.compared else ""
     yield _wrapped(f"In #{worst.call.request.number}{against}, {what_happened(blame)}.", "   ")
-    for sign, text in zip("-+", evidence(blame.before, blame.after), strict=True):
-        yield f"   {sign} {text or '(nothing)'}"
+    yield from (f"   {line}" for line in signed_evidence(blame.before, blame.after))
     if diagnosis := worst.call.request.provider_diagnosis:
         yield f"   The provider says: {brief(diagnosis, 80)}"
     yield _wrapped(what_to_do(blame), "   ")
@@ -165,8 +141,7 @@ def diff_lines(analysis: Analysis, verdict: Verdict) -> Iterator[str]:
     yield ""
     if divergence := verdict.divergence:
         yield f"First divergent token: {about}{divergence.token:,}, in {inert_line(divergence.section)}"
-        for sign, text in zip("-+", evidence(divergence.before, divergence.after, divergence.offset), strict=True):
-            yield f"  {sign} {text or '(nothing)'}"
+        yield from (f"  {line}" for line in signed_evidence(divergence.before, divergence.after, divergence.offset))
         yield ""
     for blame in verdict.blames if verdict.is_break else ():
         yield f"{blame.name}: {about}{blame.tokens:,} tokens, {waste(analysis, blame.tokens, blame.cost)}"

@@ -7,8 +7,8 @@ from msgspec import Struct
 from prefixscope.analysis import Analysis
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.cost_step import CostStep, Level
-from prefixscope.reports.figures import moment, money, percent, seconds
 from prefixscope.reports.trends import ALERT, Series, Trend
+from prefixscope.words import moment, money, percent, seconds, short
 
 
 class Curve(Struct):
@@ -20,14 +20,6 @@ class Curve(Struct):
     write: Callable[[float], str]
     top: float
     alert: float | None = None
-
-
-def short(count: float) -> str:
-    """1.2k, 34k, 5.6M."""
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(count) >= size * 0.9995:
-            return f"{count / size:.{int(abs(count) < 9.95 * size)}f}{suffix}"
-    return f"{count:.{int(0 < abs(count) < 9.95 and count % 1 > 0)}f}"
 
 
 def curves(trend: Trend, series: Series) -> list[Curve]:

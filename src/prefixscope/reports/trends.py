@@ -15,8 +15,9 @@ from prefixscope.diagnosis.causes import Blame, Cause
 from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.cost_step import CostStep, find_step
-from prefixscope.reports.figures import moment
+from prefixscope.whatif.edit import Progress, carry_on
 from prefixscope.whatif.simulation import Simulation
+from prefixscope.words import moment
 
 ALERT = 0.7
 """A hit rate under this is a drop."""
@@ -132,7 +133,7 @@ def trend(
     buckets: int = 60,
     *,
     predicted: bool = False,
-    progress: Callable[[], None] = lambda: None,
+    progress: Progress = carry_on,
 ) -> Trend:
     """At most `buckets` buckets. The figures are reported ones if nearly all requests have them, unless `predicted`.
 

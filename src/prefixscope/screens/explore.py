@@ -14,7 +14,6 @@ from textual.widgets import Input
 from prefixscope.analysis import Analysis
 from prefixscope.diagnosis.side_by_side import SideBySide
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.figures import counted
 from prefixscope.reports.notices import record_command
 from prefixscope.screens.dialogs import Pick
 from prefixscope.screens.view import ChangePlan, View
@@ -28,6 +27,7 @@ from prefixscope.widgets.paint import Paint, paint_of
 from prefixscope.widgets.panes import Panes, pane_width
 from prefixscope.widgets.request_list import Filter, RequestList
 from prefixscope.widgets.section_list import SectionList
+from prefixscope.words import counted
 
 _MOST_OPTIONS = 500
 
@@ -121,7 +121,7 @@ class ExploreView(View):
         if self._drawn is None:
             self.requests.point_at(self.index)
         # The box keeps its size through a drag where it can, since a new layout redraws the whole screen.
-        lines = len(simulation.plan) + (not all(edit.keeps_information for edit in simulation.plan))
+        lines = len(simulation.plan) + simulation.is_lossy
         self.query_one("#plan").styles.height = 2 + max(1, lines)
         self._draw_request()
 

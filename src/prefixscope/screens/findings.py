@@ -13,10 +13,11 @@ from textual.message import Message
 from prefixscope.analysis import Analysis
 from prefixscope.diagnosis.advice import evidence, what_happened, what_to_do
 from prefixscope.diagnosis.findings import Finding
+from prefixscope.diagnosis.side_by_side import State
 from prefixscope.prompts.inert import brief, inert_line
-from prefixscope.reports import text as words
-from prefixscope.reports.figures import counted, percent, shares
+from prefixscope.reports import text as report
 from prefixscope.reports.notices import notices, skipped_lines
+from prefixscope.reports.states import shares
 from prefixscope.screens.view import ChangePlan, ShowRequest, View
 from prefixscope.whatif.outline import with_edit
 from prefixscope.whatif.plan import parse_plan
@@ -24,6 +25,7 @@ from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.labels import Drawn
 from prefixscope.widgets.paint import Paint, paint_of
 from prefixscope.widgets.rows import RowList, fitted
+from prefixscope.words import counted, percent
 
 
 class FindingList(RowList):
@@ -45,8 +47,8 @@ class FindingList(RowList):
     def draw(self, row: int, width: int) -> Text:
         assert self.analysis is not None
         paint, finding = paint_of(self), self.findings[row]
-        style = paint.muted if finding.expected else paint.states[2]
-        cost = words.waste(self.analysis, finding.wasted_tokens, finding.wasted_cost)
+        style = paint.muted if finding.expected else paint.states[State.WASTED_TAIL]
+        cost = report.waste(self.analysis, finding.wasted_tokens, finding.wasted_cost)
         figures = f"{counted(len(finding.numbers), 'request'):>15} {finding.wasted_tokens:>13,} tokens"
         name = fitted(finding.blame.name + " (expected)" * finding.expected, min(44, width - 51))
         line = Text.assemble(
@@ -114,7 +116,7 @@ class FindingsView(View):
 
     @work(thread=True, exclusive=True)
     def _try_fix(self, analysis: Analysis, finding: Finding) -> None:
-        self.call_later(self._describe, words.outcome(analysis, analysis.simulate(finding.fix)), finding)
+        self.call_later(self._describe, report.outcome(analysis, analysis.simulate(finding.fix)), finding)
 
     def action_jump(self) -> None:
         if finding := self._finding:
@@ -139,7 +141,7 @@ def _detail(analysis: Analysis, finding: Finding | None, outcome: str, paint: Pa
     lines = [
         Text(f"In #{worst.call.request.number}{against}, {what_happened(blame)}.", paint.strong),
         Text.assemble(("before  ", paint.muted), (before or "(nothing)", paint.warning)),
-        Text.assemble(("after   ", paint.muted), (after or "(nothing)", paint.states[3])),
+        Text.assemble(("after   ", paint.muted), (after or "(nothing)", paint.states[State.NEW])),
     ]
     if diagnosis := worst.call.request.provider_diagnosis:
         lines.append(Text(f"The provider says: {brief(diagnosis, 80)}", paint.plain))
@@ -154,7 +156,7 @@ def _detail(analysis: Analysis, finding: Finding | None, outcome: str, paint: Pa
 def _sources(analysis: Analysis, paint: Paint) -> Text:
     reported = analysis.reported
     rows = [("Predicted", analysis.predicted), *([("Reported", reported)] if reported.requests else [])]
-    heading, *table = words.table(analysis, rows)
+    heading, *table = report.table(analysis, rows)
     lines = [Text(heading, paint.muted), *(Text(line, paint.plain) for line in table)]
     if reported.requests:
         share = percent(analysis.agreeing / reported.requests)

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
 from prefixscope.diagnosis.side_by_side import State
-from prefixscope.reports.figures import GLYPHS, STATE_NAMES
+from prefixscope.reports.states import GLYPHS, STATE_NAMES
 from prefixscope.screens.dialogs import Dialog
 from prefixscope.widgets.labels import Drawn
 from prefixscope.widgets.paint import Paint

@@ -17,9 +17,9 @@ from textual.widgets import ContentSwitcher
 from prefixscope.analysis import Analysis
 from prefixscope.output import write_output
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports import text as words
-from prefixscope.reports.figures import DEFAULT_DAILY_REQUESTS, counted
+from prefixscope.reports import text as report
 from prefixscope.reports.notices import skipped_lines
+from prefixscope.reports.volume import DEFAULT_DAILY_REQUESTS, read_volume
 from prefixscope.screens.background import Abandoned, keep_going
 from prefixscope.screens.dialogs import Ask
 from prefixscope.screens.edits import EditMenu
@@ -34,6 +34,7 @@ from prefixscope.widgets.labels import Clickable, Drawn
 from prefixscope.widgets.paint import Paint
 from prefixscope.widgets.rows import fitted
 from prefixscope.widgets.section_list import SectionList
+from prefixscope.words import counted
 
 VIEWS = ("explore", "findings", "trends", "providers")
 
@@ -213,10 +214,10 @@ class MainScreen(Screen[None]):
             self._draw_figures()
 
         hint = "The log's cost is scaled to this many requests a day, for 30 days. 50k and 2m work too."
-        self.app.push_screen(Ask("Requests a day", hint, f"{self.daily:,}", words.read_volume), set_volume)
+        self.app.push_screen(Ask("Requests a day", hint, f"{self.daily:,}", read_volume), set_volume)
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(command := words.command_for(self.analysis, self.planner.plan))
+        self.app.copy_to_clipboard(command := report.command_for(self.analysis, self.planner.plan))
         self.tell(f"Copied: {command}")
 
     def action_save_plan(self) -> None:
@@ -277,7 +278,7 @@ class MainScreen(Screen[None]):
 
 
 def _title(analysis: Analysis, paint: Paint, width: int) -> Text:
-    name, _, rest = fitted(words.title(analysis), width).partition(" · ")
+    name, _, rest = fitted(report.title(analysis), width).partition(" · ")
     return Text.assemble((name, paint.strong), (f" · {rest}" if rest else "", paint.muted))
 
 

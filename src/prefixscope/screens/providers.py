@@ -14,7 +14,6 @@ from textual.message import Message
 
 from prefixscope.analysis import Analysis
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.figures import percent
 from prefixscope.reports.providers import Outcome, Provider, as_sent, at_best, caveats, providers
 from prefixscope.reports.trends import ALERT
 from prefixscope.screens.background import Abandoned, keep_going
@@ -25,6 +24,7 @@ from prefixscope.widgets.charts import meter
 from prefixscope.widgets.labels import Drawn
 from prefixscope.widgets.paint import Paint, paint_of
 from prefixscope.widgets.rows import RowList, fitted
+from prefixscope.words import percent
 
 _STAGES = (as_sent, at_best)
 

@@ -14,7 +14,6 @@ from textual.message import Message
 
 from prefixscope.analysis import Analysis
 from prefixscope.reports.cost_step import FACTORS, CostStep
-from prefixscope.reports.figures import counted, percent
 from prefixscope.reports.text import expense
 from prefixscope.reports.trend_words import step_amount, step_facts, step_levels, step_question
 from prefixscope.reports.trends import ALERT, Grouping, Series, Source, Trend, largest_step, source_of, trend
@@ -25,6 +24,7 @@ from prefixscope.widgets.charts import Charts, meter
 from prefixscope.widgets.labels import Drawn
 from prefixscope.widgets.paint import Paint, paint_of
 from prefixscope.widgets.rows import RowList, fitted
+from prefixscope.words import counted, percent
 
 _GROUPINGS: tuple[Grouping | None, ...] = (None, "service", "model", "session")
 _ANSWER_ROWS = 1 + len(FACTORS)

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from prefixscope.dialects.base import SYSTEM_ROLES, Dialect, Message, Part, has
-from prefixscope.dialects.wire import Body, digest_of, elements, parse, sorted_keys
+from prefixscope.dialects.base import SYSTEM_ROLES, Dialect, Message, Part
+from prefixscope.dialects.wire import Body, digest_of, elements, has, parse, sorted_keys
 from prefixscope.prompts.blocks import Block, Kind, Piece
 from prefixscope.prompts.prompt import ASSISTANT, TOOLS, Marks, Path, Tree, tidy_marks
 from prefixscope.prompts.sections import Sectioner

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from prefixscope.caches.routes import ENGINE, host_of
 from prefixscope.caches.rules import IDEAL, Rulebook
-from prefixscope.dialects.base import Dialect, count, dig
+from prefixscope.dialects.base import Dialect
 from prefixscope.dialects.detect import PLAIN, RESPONSES, detect_dialect, model_in_url
-from prefixscope.dialects.responses import read_diagnosis, read_usage
-from prefixscope.dialects.wire import Body, Json, parse
+from prefixscope.dialects.usage import read_diagnosis, read_usage
+from prefixscope.dialects.wire import Body, Json, count, dig, parse
 from prefixscope.logs.exchange import Exchange, Loss
 from prefixscope.prompts.blocks import Block
 from prefixscope.prompts.prompt import Setup, Tree

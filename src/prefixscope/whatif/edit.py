@@ -11,15 +11,19 @@ from prefixscope.caches.routes import Routes
 from prefixscope.diagnosis.lineage import Link
 from prefixscope.errors import InputError
 from prefixscope.prompts.blocks import Block, Piece
-from prefixscope.prompts.prompt import HistoryMap, Opening, Prompt, Tree
+from prefixscope.prompts.prompt import HistoryMap, Opening, Prompt, Tree, common_depth
 from prefixscope.prompts.request import Request
 
 Prompts: TypeAlias = list[Prompt]
 WireChange: TypeAlias = Callable[[Any], Any]
-Progress: TypeAlias = Callable[[], None] | None
+Progress: TypeAlias = Callable[[], None]
 """Called now and then during long work; it may raise to cancel."""
 _BETWEEN_REPORTS = 250
 _T = TypeVar("_T")
+
+
+def carry_on() -> None:
+    """The progress that nobody watches."""
 
 
 class Bench(Struct):
@@ -35,9 +39,9 @@ class Bench(Struct):
     derived: dict[Block, tuple[Block, WireChange]]
     """For each edited tool or tool call, the block that it came from and how its JSON changed."""
     notes: list[str]
-    progress: Progress = None
+    progress: Progress = carry_on
 
-    def fork(self, progress: Progress = None) -> "Bench":
+    def fork(self, progress: Progress = carry_on) -> "Bench":
         fresh = (self.tree.fork(), set(self.varying), dict(self.sections), dict(self.derived), list(self.notes))
         return Bench(self.requests, self.links, self.routes, *fresh, progress)
 
@@ -52,19 +56,24 @@ class Bench(Struct):
         links = [replace(link := self.links[each.index], compared=places.get(link.compared)) for each in requests]
         names = (set(self.varying), dict(self.sections))
         bench = Bench(requests, links, self.routes, edited.tree, *names, edited.derived, edited.notes)
-        return bench, bench.replanted([request.prompt for request in requests])
+        return bench, bench._replanted([request.prompt for request in requests])
 
-    def replanted(self, prompts: Prompts) -> Prompts:
+    def _replanted(self, prompts: Prompts) -> Prompts:
         """Prompts of another tree, in this one."""
-        prompts = map_openings(prompts, lambda opening: self.tree.opening(opening.blocks, opening.marks))
-        return self.map_histories(prompts, lambda block: block)
+        planted: Prompts = []
+        for prompt, previous in zip(prompts, self.previous_turns(), strict=True):
+            known = 0 if previous is None else common_depth(prompts[previous].history, prompt.history)
+            start = () if previous is None else planted[previous].history[:known]
+            history = self.tree.extend(start, [node.block for node in prompt.history[known:]])
+            opening = self.tree.opening(prompt.opening.blocks, prompt.opening.marks)
+            planted.append(Prompt(prompt.setup, opening, history, prompt.marks))
+        return planted
 
     def watched(self, items: Sequence[_T]) -> Iterator[_T]:
         """One item for each request, with progress reported on the way."""
 
         def batch(start: int) -> Sequence[_T]:
-            if self.progress:
-                self.progress()
+            self.progress()
             return items[start : start + _BETWEEN_REPORTS]
 
         return chain.from_iterable(map(batch, range(0, len(items), _BETWEEN_REPORTS)))

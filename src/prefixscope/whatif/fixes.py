@@ -9,7 +9,7 @@ from prefixscope.whatif.markers import ALL, PREVIOUS_TURN, Lifetime, Mark, Unmar
 from prefixscope.whatif.move import Move
 from prefixscope.whatif.plan import Plan
 from prefixscope.whatif.sessions import AppendOnly, PinModel, PinParameters, ShareOpening
-from prefixscope.whatif.tools import Lift, MountTools, SortKeys, SortTools, description_of, name_of
+from prefixscope.whatif.tools import Lift, MountTools, SortKeys, SortTools, description_of
 from prefixscope.whatif.values import Freeze
 
 _FIXED: dict[Cause, Plan] = {
@@ -43,7 +43,7 @@ def fix_for(finding: Finding, bench: Bench) -> Plan:
                 description_of(tool)
                 for either in (verdict.compared, call)
                 for tool in (either.prompt.opening.tools if either else ())
-                if name_of(tool) == blame.subject
+                if tool.name == blame.subject
             ]
             if len(versions) == 2:
                 return (Lift(blame.subject),) if versions[0] != versions[1] else (Freeze(section),)

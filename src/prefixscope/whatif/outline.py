@@ -16,7 +16,7 @@ from prefixscope.whatif.markers import Lifetime, Mark, Unmark
 from prefixscope.whatif.move import Move, Split
 from prefixscope.whatif.plan import Plan
 from prefixscope.whatif.simulation import Simulation
-from prefixscope.whatif.tools import OrderTools, SortTools, name_of
+from prefixscope.whatif.tools import OrderTools, SortTools
 from prefixscope.whatif.values import Round
 
 _ABOUT_THIS_MANY = 8
@@ -86,7 +86,7 @@ def outline(simulation: Simulation, index: int, opened: Collection[str] = ()) ->
     named |= {name for e in simulation.plan if isinstance(e, Split) for name in (e.section, f"{e.section}.{e.line}")}
     rows = list(_grouped(rows, {*opened, *named}))
     if TOOLS in opened and (at := next((at for at, row in enumerate(rows, 1) if row.names == (TOOLS,)), 0)):
-        rows[at:at] = [Row(RowKind.TOOL, (name_of(tool),), round(tool.size)) for tool in prompt.opening.tools]
+        rows[at:at] = [Row(RowKind.TOOL, (tool.name,), round(tool.size)) for tool in prompt.opening.tools]
 
     context: dict[str, float] = {}
     for node in prompt.history:

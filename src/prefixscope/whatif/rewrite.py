@@ -7,16 +7,27 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from prefixscope.dialects.base import LIFETIMES, SYSTEM_ROLES, Dialect, Message, has, unmarked, without
+from prefixscope.dialects.base import LIFETIMES, SYSTEM_ROLES, Dialect, Message, unmarked
 from prefixscope.dialects.detect import PLAIN, detect_dialect
-from prefixscope.dialects.wire import Body, Json, digest_of, dump, elements, parse
+from prefixscope.dialects.wire import (
+    Body,
+    Json,
+    digest_of,
+    dump,
+    elements,
+    has,
+    join_fields,
+    join_items,
+    parse,
+    to_body,
+    without,
+)
 from prefixscope.errors import InputError
 from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.prompts.blocks import Block, Kind
 from prefixscope.prompts.prompt import BILLING, TOOLS, Entries, Marks, Opening, Prompt
 from prefixscope.prompts.request import Request
 from prefixscope.traffic.log import Log
-from prefixscope.whatif.move import Move
 from prefixscope.whatif.sessions import chosen_parameters
 from prefixscope.whatif.simulation import Simulation
 
@@ -45,7 +56,7 @@ def edited_exchanges(log: Log, simulation: Simulation, records: Iterable[Exchang
 
     Calls whose prompt was not logged are left out.
     """
-    if any(isinstance(edit, Move) and edit.displaces_tools for edit in simulation.plan):
+    if simulation.displaces_tools:
         raise InputError("this plan moves the tools, which no request body can express")
     writer = _Writer(log, simulation)
     writer.read(records)
@@ -69,9 +80,8 @@ def native_line(exchange: Exchange) -> bytes:
         "headers": {"anthropic-beta": exchange.betas} if exchange.betas else None,
     }
     tail = {"response": exchange.response} if exchange.response else {}
-    body = b",".join(dump(key) + b":" + bytes(value) for key, value in (exchange.body or {}).items())
-    head = dump({key: value for key, value in envelope.items() if value is not None})[1:-1]
-    line = b"{" + b",".join(filter(None, (head, b'"request":{' + body + b"}", dump(tail)[1:-1]))) + b"}"
+    head = {key: value for key, value in envelope.items() if value is not None}
+    line = join_fields(to_body(head) | {"request": Raw(join_fields(exchange.body or {}))} | to_body(tail))
     return line.translate(None, b"\r\n") + b"\n"  # a pretty-printed slice has line breaks, but never inside a string
 
 
@@ -182,7 +192,7 @@ class _Writer:
         listed = bytes(body.get(dialect.history_key, b"[]")) == b"[]"
         if [*start, *rest] != [item.raw for item in source.items] or (listed and source.items):
             raws = [raw if bytes(raw)[:1] == b"{" else self._from_string(dialect, raw) for raw in (*start, *rest)]
-            body[dialect.history_key] = Raw(b"[" + b",".join(map(bytes, raws)) + b"]")
+            body[dialect.history_key] = join_items(raws)
 
     @staticmethod
     def _from_string(dialect: Dialect, raw: Raw) -> Raw:
@@ -262,7 +272,10 @@ class _Writer:
                 s for p, s in self._with_parameters.items() if tuple(x for x in p if x[0] != "retention") == others
             )
             for key in set(dialect.parameter_keys) - set(_NOT_PARAMETERS):
-                body.pop(key, None) if key not in donor.fields else body.update({key: donor.fields[key]})
+                if key in donor.fields:
+                    body[key] = donor.fields[key]
+                else:
+                    body.pop(key, None)
             if "toolConfig" in body:
                 choice = {k: v for k, v in parse(donor.fields.get("toolConfig", b"{}")).items() if k != "tools"}
                 tools = {k: v for k, v in parse(body["toolConfig"]).items() if k == "tools"}

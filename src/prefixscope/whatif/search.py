@@ -11,7 +11,7 @@ from prefixscope.diagnosis.findings import Finding
 from prefixscope.errors import InputError
 from prefixscope.prompts.prompt import TOOLS
 from prefixscope.prompts.section_names import TIME
-from prefixscope.whatif.edit import Edit, Progress
+from prefixscope.whatif.edit import Edit, Progress, carry_on
 from prefixscope.whatif.fixes import fix_for
 from prefixscope.whatif.layout import BEFORE, SYSTEM_END, TURN
 from prefixscope.whatif.markers import PREVIOUS_TURN, Lifetime, Mark, Unmark, offered_lifetimes
@@ -116,7 +116,7 @@ def _marker_choices(as_sent: Simulation, sections: list[str], causes: set[Cause]
         yield [None, *(Mark(BEFORE + name) for name in sections)]
 
 
-def best_plan(workbench: Workbench, findings: Sequence[Finding], progress: Progress = None) -> Plan:
+def best_plan(workbench: Workbench, findings: Sequence[Finding], progress: Progress = carry_on) -> Plan:
     """The cheapest plan found, with no step that adds nothing. It is empty if nothing saves."""
     options = choices(workbench.as_sent, findings)
     costs: dict[Plan, tuple[float, int]] = {}
@@ -124,8 +124,7 @@ def best_plan(workbench: Workbench, findings: Sequence[Finding], progress: Progr
     def rank(picked: Sequence[Edit | None]) -> tuple[float, int]:
         plan = tuple(edit for edit in picked if edit)
         if plan not in costs:
-            if progress:
-                progress()
+            progress()
             try:
                 costs[plan] = (round(expense(workbench.run(plan)), 9), len(plan))
             except InputError:  # too many markers

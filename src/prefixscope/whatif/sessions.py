@@ -9,7 +9,7 @@ from prefixscope.diagnosis.alignment import gaps
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import ASSISTANT, Opening, Path, Prompt, Setup, extends, tidy_marks
 from prefixscope.whatif.edit import Bench, Edit, Prompts
-from prefixscope.whatif.tools import name_of, with_tools
+from prefixscope.whatif.tools import with_tools
 from prefixscope.whatif.turns import Cargo, send_with_turn
 
 _FROM_CONTENT = ("images", "betas", "engine")
@@ -115,12 +115,12 @@ class ShareOpening(Edit, frozen=True):
                 for p in b.pieces
                 if p.section not in bench.varying
             )
-            return frozenset((*(("tool", name_of(tool)) for tool in opening.tools), *texts))
+            return frozenset((*(("tool", tool.name) for tool in opening.tools), *texts))
 
         @cache
         def adopted(own: Opening, parent: Opening) -> tuple[Opening, Cargo]:
-            tools = {name_of(tool): tool for tool in (*parent.tools, *own.tools)}
-            tools |= {name_of(tool): tool for tool in parent.tools}
+            tools = {tool.name: tool for tool in (*parent.tools, *own.tools)}
+            tools |= {tool.name: tool for tool in parent.tools}
             known = {text for block in parent.blocks for text in block.texts}
             pieces = (piece for block in own.blocks if block.kind is Kind.SYSTEM for piece in block.pieces)
             return with_tools(bench, parent, list(tools.values())), tuple(p for p in pieces if p.text not in known)

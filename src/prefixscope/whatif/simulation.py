@@ -8,7 +8,7 @@ from prefixscope.diagnosis.verdict import Judge, Verdict
 from prefixscope.errors import InputError
 from prefixscope.memory import collector_paused
 from prefixscope.prompts.divergence import shared_size
-from prefixscope.whatif.edit import Bench, Progress, Prompts
+from prefixscope.whatif.edit import Bench, Progress, Prompts, carry_on
 from prefixscope.whatif.move import Move
 from prefixscope.whatif.plan import Plan
 
@@ -52,12 +52,21 @@ class Simulation:
         return verdict
 
     @property
+    def is_lossy(self) -> bool:
+        """The plan changes what the model sees."""
+        return not all(edit.keeps_information for edit in self.plan)
+
+    @property
+    def displaces_tools(self) -> bool:
+        return any(isinstance(edit, Move) and edit.displaces_tools for edit in self.plan)
+
+    @property
     def saving(self) -> float | None:
         """Against the prediction for the log as sent. Output counts only where the model changed."""
         before, after = self.as_sent.totals.cost, self.totals.cost
         if before is None or after is None:
             return None
-        if all(edit.keeps_information for edit in self.plan):
+        if not self.is_lossy:
             return before - after
         switched = (
             pair
@@ -85,7 +94,7 @@ class Simulation:
     @property
     def impossible(self) -> str | None:
         """Why the provider would not take the plan."""
-        if not any(isinstance(edit, Move) and edit.displaces_tools for edit in self.plan):
+        if not self.displaces_tools:
             return None
         rules = next((call.route.rules for call in self.calls if call.route.rules.fixed_tools), None)
         return f"Not possible on the {rules.name} API, which fixes where tools go." if rules else None
@@ -104,7 +113,7 @@ class Workbench:
         self._edited: OrderedDict[Plan, tuple[Bench, Prompts]] = OrderedDict()
         self._simulations: OrderedDict[Plan, Simulation] = OrderedDict()
 
-    def run(self, plan: Plan, progress: Progress = None) -> Simulation:
+    def run(self, plan: Plan, progress: Progress = carry_on) -> Simulation:
         """Raises InputError for an edit that does not fit the log."""
         if not plan:
             return self.as_sent
@@ -114,7 +123,7 @@ class Workbench:
                 simulation = Simulation(plan, *self._apply(plan, progress), self.as_sent)
             simulation.bench.progress = progress
             _remember(self._simulations, plan, simulation.replay())
-            simulation.bench.progress = None
+            simulation.bench.progress = carry_on
         return simulation
 
     def remembered(self, plan: Plan) -> Simulation | None:

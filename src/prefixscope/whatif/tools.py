@@ -24,10 +24,6 @@ def all_tools(prompts: Prompts) -> list[Block]:
     return list(dict.fromkeys(tool for opening in dict.fromkeys(p.opening for p in prompts) for tool in opening.tools))
 
 
-def name_of(tool: Block) -> str:
-    return tool.pieces[0].name
-
-
 def with_tools(bench: Bench, opening: Opening, tools: Sequence[Block]) -> Opening:
     """The opening with other tools. A marker on the last tool stays on the last."""
     blocks = opening.blocks
@@ -66,7 +62,7 @@ def with_description(bench: Bench, tool: Block, description: str) -> Block:
 
 def _ordered(bench: Bench, prompts: Prompts, order: Sequence[str]) -> Prompts:
     tools = all_tools(prompts)
-    names = [name_of(tool) for tool in tools]
+    names = [tool.name for tool in tools]
     check_tool_order(order, names)
     places = {names[at]: place for place, at in enumerate(order_tools(names, order))}
     # Deferred tools go last, since they cannot carry a marker.
@@ -120,11 +116,11 @@ class MountTools(Edit, frozen=True):
         by_session: dict[int, dict[str, Block]] = defaultdict(dict)
         for first, opening in dict.fromkeys(zip(firsts, (prompt.opening for prompt in prompts), strict=True)):
             for tool in opening.tools:
-                by_session[first].setdefault(name_of(tool), tool)
+                by_session[first].setdefault(tool.name, tool)
 
         @cache
         def mounted(opening: Opening, first: int) -> Opening:
-            own = {name_of(tool): tool for tool in opening.tools}
+            own = {tool.name: tool for tool in opening.tools}
             return with_tools(bench, opening, list((by_session[first] | own).values()))
 
         edited = []
@@ -159,9 +155,9 @@ class Lift(Edit, frozen=True):
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         tools = all_tools(prompts)
-        versions = {tool: description_of(tool).split("\n") for tool in tools if name_of(tool) == self.tool}
+        versions = {tool: description_of(tool).split("\n") for tool in tools if tool.name == self.tool}
         if not versions:
-            known = ", ".join(sorted({name_of(tool) for tool in tools})) or "none"
+            known = ", ".join(sorted({tool.name for tool in tools})) or "none"
             raise InputError(f"no tool is named {self.tool!r}; this log has {known}")
         stable = set.intersection(*map(set, versions.values())) | {""}
         section = title_name(f"{self.tool} list")

@@ -13,10 +13,11 @@ from textual.message import Message
 from textual.widget import Widget
 
 from prefixscope.diagnosis.side_by_side import State
-from prefixscope.reports.figures import counted, shares
+from prefixscope.reports.states import shares
 from prefixscope.reports.trend_words import Curve, curves
 from prefixscope.reports.trends import Axis, Drop, Series, Trend
 from prefixscope.widgets.paint import Paint, paint_of
+from prefixscope.words import counted
 
 GUTTER = 9
 _EIGHTHS = " ▁▂▃▄▅▆▇█"

@@ -12,12 +12,14 @@ from prefixscope.diagnosis.advice import sentence
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports import text as words
-from prefixscope.reports.figures import GLYPHS, STATE_NAMES, moment, percent
+from prefixscope.reports import text as report
+from prefixscope.reports.states import GLYPHS, STATE_NAMES
+from prefixscope.reports.volume import projection
 from prefixscope.whatif.search import Step
 from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.paint import Paint, paint_of
 from prefixscope.widgets.rows import fitted
+from prefixscope.words import moment, percent
 
 
 class Drawn(Widget):
@@ -57,18 +59,18 @@ def figures(analysis: Analysis, simulation: Simulation, daily: int, paint: Paint
         return Text.assemble(line, (" → ", paint.muted), (new, outcome)) if planned else line
 
     hosted, roomy = not analysis.self_hosted, width >= 110
-    costs = (words.expense(analysis, totals, short=not roomy) for totals in (before, after))
+    costs = (report.expense(analysis, totals, short=not roomy) for totals in (before, after))
     parts = [
         pair("Hit rate" if roomy or not planned else "Hit", percent(before.hit_rate), percent(after.hit_rate)),
         pair("Cost" if hosted else "Computed", *costs),
     ]
     volume = f"At {daily:,} requests a day (v): " if roomy else f"{daily:,}/day: "
-    monthly = words.projection(analysis, simulation, daily) + (" a month" if roomy else "/month")
+    monthly = projection(analysis, simulation, daily) + (" a month" if roomy else "/month")
     parts.append(Text.assemble((volume, paint.muted), (monthly, outcome if planned else paint.strong)))
     if simulation.impossible:
         parts.insert(2, Text("not possible on this API" if roomy else "not possible", paint.warning))
     elif (reported := analysis.reported).requests:
-        cost = words.expense(analysis, reported, short=True)
+        cost = report.expense(analysis, reported, short=True)
         parts.append(Text(f"(predicted; reported {percent(reported.hit_rate)}, {cost})", paint.muted))
     line = Text("    " if roomy else "  ").join(parts)
     line.truncate(width, overflow="ellipsis")
@@ -127,10 +129,10 @@ def plan_steps(simulation: Simulation, steps: Sequence[Step], paint: Paint, widt
     lines = []
     for number, edit in enumerate(simulation.plan):
         step = steps[number] if number < len(steps) and steps[number].edit == edit else None
-        figure = words.signed_saving(step.own_saving, step.own_tokens) if step else "…"
+        figure = report.signed_saving(step.own_saving, step.own_tokens) if step else "…"
         style = paint.muted if step is None or not step.gain else paint.good if step.gain > 0 else paint.bad
         name = inert_line(" ".join(edit.arguments).removeprefix("--")) + "*" * (not edit.keeps_information)
         lines.append(Text.assemble((fitted(name, width - len(figure) - 1), paint.plain), " ", (figure, style)))
-    if not all(edit.keeps_information for edit in simulation.plan):
+    if simulation.is_lossy:
         lines.append(Text(fitted("* changes what the model sees", width), paint.muted))
     return Text("\n").join(lines or [Text(fitted("b finds the best", width), paint.muted)])

@@ -10,7 +10,7 @@ from textual.theme import Theme
 
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.reports.colors import DARK, LIGHT, Colors, blend
-from prefixscope.reports.figures import GLYPHS, shares
+from prefixscope.reports.states import GLYPHS, shares
 
 DARK_THEME, LIGHT_THEME = "prefixscope-dark", "prefixscope-light"
 

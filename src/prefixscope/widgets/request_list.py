@@ -13,10 +13,10 @@ from prefixscope.analysis import Analysis
 from prefixscope.diagnosis.advice import short_label
 from prefixscope.diagnosis.causes import Cause
 from prefixscope.diagnosis.side_by_side import State
-from prefixscope.reports.figures import moment, money, seconds
 from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.paint import paint_of
 from prefixscope.widgets.rows import RowList, fitted
+from prefixscope.words import moment, money, seconds
 
 _SIDE_CALLS = -1
 """Stands in the list of indexes for the one row that holds them all."""
@@ -121,8 +121,7 @@ class RequestList(RowList):
             line.append(moment(request.time, "%H:%M:%S "), paint.muted)
         if width >= 60:
             idle = request.time - verdict.compared.request.time if verdict.compared and request.timed else None
-            cost = verdict.call.reported_cost if verdict.reported else verdict.call.cost
-            line.append(f"{'' if idle is None else '+' + seconds(idle):>9} {money(cost):>8} ", paint.muted)
+            line.append(f"{'' if idle is None else '+' + seconds(idle):>9} {money(verdict.cost):>8} ", paint.muted)
         room = width - line.cell_len
         bar = max(8, room - 11 if room < 36 else room - 17)
         line.append_text(paint.bar(verdict.states, bar))

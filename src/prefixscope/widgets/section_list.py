@@ -9,6 +9,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
+from prefixscope.diagnosis.side_by_side import State
 from prefixscope.prompts.inert import inert_line
 from prefixscope.whatif.markers import Mark, Unmark
 from prefixscope.whatif.outline import Row, RowKind, outline, place_of, plan_after_move, with_edit
@@ -233,7 +234,7 @@ class SectionList(RowList):
         if shown.kind is RowKind.MARKER:
             return Text(
                 f"{pointer}{'▶' if lifted else '◆'} cache marker",
-                Style.null() if lifted else paint.states[0] + Style(italic=True),
+                Style.null() if lifted else paint.states[State.READ] + Style(italic=True),
             )
         name = inert_line(shown.names[0]) + (f" +{len(shown.names) - 1}" if len(shown.names) > 1 else "")
         name = "  " * (shown.in_history or shown.kind is RowKind.TOOL) + name

@@ -12,8 +12,8 @@ from rich.style import Style
 
 from prefixscope.diagnosis.side_by_side import SideBySide, State
 from prefixscope.prompts.inert import brief, inert, inert_line
-from prefixscope.prompts.tokens import split_short
-from prefixscope.reports.figures import GLYPHS
+from prefixscope.prompts.tokens import drawable, split_short
+from prefixscope.reports.states import GLYPHS
 from prefixscope.widgets.folds import Fold, Heading, Item, Line
 from prefixscope.widgets.paint import Paint
 from prefixscope.widgets.rows import fitted
@@ -21,8 +21,6 @@ from prefixscope.widgets.rows import fitted
 Row = list[Segment]
 _DRAWN_SPACE = str.maketrans({" ": "·", "\t": "→", "\n": "↵", "\xa0": "⍽", "\u200b": "¦", "\ufeff": "¦"})
 _PLAIN_SPACE = str.maketrans({"\t": "  ", "\n": ""})
-# Joiners, variation selectors, combining marks, skin tones and tags: one picture must stay in one segment.
-_JOINS = re.compile("[\u200d\ufe00-\ufe0f\u0300-\u036f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
 _STOPS = frozenset(".,;:!?。，；：！？、")
 _TINTS = {
     State.READ: (0.03, 0.11),
@@ -132,7 +130,7 @@ class TokenRows:
         changed = [(low, high) for low, high in changed if low < end and high > start]
         states = [] if earlier else sides.states(line.stretch)
         matches = [m.span() for m in self._query.finditer(shown, max(0, start - 200), end + 200)] if self._query else []
-        tokens = [text[start:end]] if cell.piece.opaque else _pictures(split_short(sides.tokenizer, text[start:end]))
+        tokens = [text[start:end]] if cell.piece.opaque else drawable(split_short(sides.tokenizer, text[start:end]))
         at = start
         for number, token in enumerate(tokens):
             stop = at + len(token)
@@ -161,13 +159,3 @@ def _shown(text: str, mask: Callable[[str], str]) -> str:
 def _is_space(token: str) -> bool:
     """Whether whitespace is all that there is to see in a token, or ends it."""
     return not token.strip(" \t\n\xa0\u200b\ufeff") or token[-1] in " \t\xa0" or token[0] in "\t\xa0\u200b\ufeff"
-
-
-def _pictures(tokens: list[str]) -> list[str]:
-    joined: list[str] = []
-    for token in filter(None, tokens):
-        if joined and not token.isascii() and (_JOINS.match(token) or joined[-1].endswith("\u200d")):
-            joined[-1] += token
-        else:
-            joined.append(token)
-    return joined

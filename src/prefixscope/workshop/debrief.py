@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from prefixscope.diagnosis.findings import total_cost
 from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.figures import UNKNOWN
 from prefixscope.whatif.simulation import Simulation
+from prefixscope.words import UNKNOWN
 from prefixscope.workshop.measures import losses, lost_tokens
 from prefixscope.workshop.phrases import Phrase
 

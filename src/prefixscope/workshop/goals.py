@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import floor
 
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.figures import percent
 from prefixscope.whatif.edit import Edit
 from prefixscope.whatif.simulation import Simulation
+from prefixscope.words import percent
 from prefixscope.workshop.measures import lost_tokens
 from prefixscope.workshop.phrases import Phrase
 from prefixscope.workshop.schema import Goal

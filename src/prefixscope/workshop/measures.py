@@ -4,8 +4,8 @@ from collections.abc import Callable
 from datetime import datetime
 
 from prefixscope.diagnosis.verdict import Verdict
-from prefixscope.reports.figures import money, percent
 from prefixscope.whatif.simulation import Simulation
+from prefixscope.words import money, percent
 
 
 def losses(simulation: Simulation, across: datetime | None = None) -> list[Verdict]:

@@ -6,9 +6,9 @@ import prefixscope
 from prefixscope.analysis import Analysis
 from prefixscope.logs.exchange import Exchange
 from prefixscope.reports.colors import DARK, LIGHT
-from prefixscope.reports.figures import money, percent
 from prefixscope.samples import SAMPLES, sample_path
 from prefixscope.whatif.plan import parse_edits
+from prefixscope.words import money, percent
 from tests.builders import analyze, body, clock, clocked, conversation, in_dialect, records, tool
 from tests.reports.export.reading import SVG, card_words, exported, texts, with_usage
 

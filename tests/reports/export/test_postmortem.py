@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from prefixscope.cli import main
-from prefixscope.reports.figures import money
+from prefixscope.words import money
 from tests.builders import analyze, body, clock, clocked, conversation, records
 from tests.reports.export.reading import exported, texts
 

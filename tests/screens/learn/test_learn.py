@@ -4,7 +4,7 @@ import pytest
 from rich.cells import cell_len
 from rich.text import Text
 
-from prefixscope.cli._learn_app import LearnApp
+from prefixscope.learn_app import LearnApp
 from prefixscope.screens.learn.voice import wrapped
 from prefixscope.workshop.exercise import Exercise
 from prefixscope.workshop.loading import read_lesson, shipped_lessons

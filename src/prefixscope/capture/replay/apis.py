@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from prefixscope.dialects.base import Dialect, dig, without
+from prefixscope.dialects.base import Dialect
 from prefixscope.dialects.detect import ANTHROPIC, CHAT, CONVERSE, GEMINI, PLAIN, RESPONSES
 from prefixscope.dialects.gemini import field
-from prefixscope.dialects.wire import Json
+from prefixscope.dialects.wire import Json, dig, without
 
 LEAST_BUDGET = 1_024
 """The smallest thinking budget that Claude takes."""

@@ -12,9 +12,21 @@ from prefixscope.capture.credentials import Scrubber
 from prefixscope.capture.replay.apis import APIS, Budgets, Target
 from prefixscope.capture.replay.destination import Destination
 from prefixscope.capture.replay.side_effects import SERVER_TOOL_FIELDS, uses_server_tools
-from prefixscope.dialects.base import Dialect, as_list, without
+from prefixscope.dialects.base import Dialect
 from prefixscope.dialects.detect import ANTHROPIC, RESPONSES, detect_dialect
-from prefixscope.dialects.wire import Body, Json, dump, elements, from_body, parse, to_body
+from prefixscope.dialects.wire import (
+    Body,
+    Json,
+    as_list,
+    dump,
+    elements,
+    from_body,
+    join_fields,
+    join_items,
+    parse,
+    to_body,
+    without,
+)
 from prefixscope.logs.calls import clean_url
 from prefixscope.logs.exchange import Exchange
 from prefixscope.traffic.drafts import UNKNOWN_MODEL
@@ -47,7 +59,7 @@ class Outgoing(Struct, eq=False):
         return self.logged.request.number
 
     def request(self, destination: Destination) -> httpx.Request:
-        content = b"{" + b",".join(dump(key) + b":" + bytes(value) for key, value in self.body.items()) + b"}"
+        content = join_fields(self.body)
         headers = destination.headers(self.dialect) | ({"anthropic-beta": self.betas} if self.betas else {})
         return httpx.Request("POST", self.url, headers=headers, content=content)
 
@@ -117,7 +129,7 @@ class Outbox:
             if previous not in self._stored:
                 raise _UnsendableError("the log lacks the earlier turns that the server holds")
             items = [*self._stored[previous], *items]
-            body = without(body, ("previous_response_id",)) | {"input": Raw(b"[" + b",".join(map(bytes, items)) + b"]")}
+            body = without(body, ("previous_response_id",)) | {"input": join_items(items)}
         warm_up = parse(body.get("generate", b"true")) is False
         if response.get("id") and (warm_up or response.get("output")):
             self._stored[response["id"]] = [*items, *(Raw(dump(item)) for item in response.get("output") or ())]

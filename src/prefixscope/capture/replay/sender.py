@@ -10,14 +10,14 @@ import httpx
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prefixscope.capture.call import Call
 from prefixscope.capture.credentials import Scrubber
 from prefixscope.capture.replay.apis import APIS
 from prefixscope.capture.replay.destination import Destination
 from prefixscope.capture.replay.outgoing import Outgoing
 from prefixscope.capture.upstream import CONNECT_SECONDS, checking_network_settings, describe_failure
-from prefixscope.dialects.base import dig
-from prefixscope.dialects.responses import read_usage
+from prefixscope.capture.wire_call import WireCall
+from prefixscope.dialects.usage import read_usage
+from prefixscope.dialects.wire import dig
 from prefixscope.logs.calls import failure, response_body
 from prefixscope.logs.exchange import Exchange
 from prefixscope.prompts.inert import inert_line
@@ -39,7 +39,7 @@ class Outcome(Struct):
     """What came of one request: an exchange or an error."""
 
     outgoing: Outgoing
-    call: Call
+    call: WireCall
     """The last attempt."""
     attempts: int
     exchange: Exchange | None = None
@@ -95,7 +95,7 @@ class Sender:
         attempt = 0
         while True:
             attempt += 1
-            call = Call(request, logged.session_id, logged.service)
+            call = WireCall(request, logged.session_id, logged.service)
             try:
                 exchange = self._attempt(outgoing, call)
             except _FailedError as error:
@@ -119,7 +119,7 @@ class Sender:
         elif self._refused == MOST_REFUSED or self._exhausted == MOST_EXHAUSTED:
             self.stopped = f"{self._refused} requests in a row failed, the last with {error}"
 
-    def _attempt(self, outgoing: Outgoing, call: Call) -> Exchange:
+    def _attempt(self, outgoing: Outgoing, call: WireCall) -> Exchange:
         try:
             self._receive(call, APIS[outgoing.dialect].first_token)
         except httpx.HTTPError as error:
@@ -150,7 +150,7 @@ class Sender:
             session=call.session,
         )
 
-    def _receive(self, call: Call, first_token: re.Pattern[bytes]) -> None:
+    def _receive(self, call: WireCall, first_token: re.Pattern[bytes]) -> None:
         response = self._client.send(call.request, stream=True)
         self._reached = True
         call.status, call.response_headers = response.status_code, response.headers
@@ -169,7 +169,7 @@ class Sender:
             response.close()
         call.complete = True
 
-    def _check_status(self, call: Call) -> None:
+    def _check_status(self, call: WireCall) -> None:
         status, destination = call.status, self._destination
         if status < 300:
             return
@@ -182,7 +182,7 @@ class Sender:
         kind = _PassingError if passing else _FinalError if status in (402, 407) else _FailedError
         raise kind(f"status {status}{self._message(call)}")
 
-    def _message(self, call: Call) -> str:
+    def _message(self, call: WireCall) -> str:
         """The server's own words for an error, in brackets."""
         body = None
         with suppress(ValueError, RecursionError):

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from prefixscope.dialects.base import Dialect, as_list, dig
+from prefixscope.dialects.base import Dialect
 from prefixscope.dialects.detect import CONVERSE, GEMINI, RESPONSES
-from prefixscope.dialects.wire import Body, parse
+from prefixscope.dialects.wire import Body, as_list, dig, parse
 
 SERVER_TOOL_FIELDS = ("mcp_servers", "container", "web_search_options", "search_parameters", "plugins", "data_sources")
 # Tools that only ask the client to act. A type that is not listed may run on the server.

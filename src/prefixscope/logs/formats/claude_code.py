@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prefixscope.dialects.base import as_list, without
-from prefixscope.dialects.responses import read_usage
-from prefixscope.dialects.wire import Body, Json, parse
-from prefixscope.logs.exchange import Exchange, Skipped
+from prefixscope.dialects.usage import read_usage
+from prefixscope.dialects.wire import Body, Json, as_list, parse, without
+from prefixscope.logs.exchange import FAILED, Exchange, Skipped
 from prefixscope.logs.format import Format, Item, as_name, attempt, value_of
 from prefixscope.logs.formats.claude_code_requests import RequestRecords, take_betas
 from prefixscope.logs.times import to_epoch
@@ -81,11 +80,7 @@ class ClaudeCode(Format):
     def _read_reply(self, record: Json, exchange: Exchange) -> list[Item]:
         message, session = record["message"], exchange.session
         if message.get("model") == "<synthetic>":
-            return (
-                [Skipped(exchange.origin, "the call failed with an error", harmless=True)]
-                if record.get("isApiErrorMessage")
-                else []
-            )
+            return [Skipped(exchange.origin, FAILED, harmless=True)] if record.get("isApiErrorMessage") else []
         message_id = as_name(message.get("id") or record.get("uuid")) or exchange.origin
         call_id = f"{message_id} {record.get('requestId')}"
         self._requests.add_reply_blocks(call_id, as_list(message.get("content")))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prefixscope.dialects.base import usage_of
+from prefixscope.dialects.usage import usage_of
 from prefixscope.dialects.wire import Json
 from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.logs.format import Item, as_name, attempt

@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from prefixscope.dialects.base import as_list, dig, without
-from prefixscope.dialects.wire import Body, Json, dump, parse, to_body
+from prefixscope.dialects.wire import Body, Json, as_list, dig, dump, join_items, parse, to_body, without
 from prefixscope.logs.exchange import Exchange
-from prefixscope.logs.format import join_items
 from prefixscope.logs.times import to_epoch
 
 

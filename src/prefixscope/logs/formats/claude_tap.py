@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from prefixscope.dialects.base import dig
-from prefixscope.dialects.wire import Body, Json, dump, parse
+from prefixscope.dialects.wire import Body, Json, dig, dump, parse
 from prefixscope.logs.calls import clean_url, http_call
 from prefixscope.logs.exchange import Exchange
 from prefixscope.logs.format import Format, Item, UnusableError, attempt_each, decode, fields_of, has_fields

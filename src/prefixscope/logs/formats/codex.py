@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from prefixscope.dialects.base import dig, usage_of
-from prefixscope.dialects.wire import Body, Json, dump, parse, to_body
+from prefixscope.dialects.usage import usage_of
+from prefixscope.dialects.wire import Body, Json, dig, dump, join_items, parse, to_body
 from prefixscope.logs.exchange import Exchange, Loss
-from prefixscope.logs.format import Format, Item, as_name, join_items, value_of
+from prefixscope.logs.format import Format, Item, as_name, value_of
 from prefixscope.logs.times import to_epoch
 from prefixscope.prompts.usage import Usage
 

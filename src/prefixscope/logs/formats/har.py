@@ -60,7 +60,7 @@ class Har(Format):
         if entry.request is None:
             return attempt_each(self.read, decode((entry.log or {})["entries"], list[Raw]), origin)
         request, response = entry.request, entry.response or _Response()
-        if request.method.upper() != "POST" and not entry.frames:
+        if not (request.method.upper() == "POST" or entry.frames or (request.post_data and request.post_data.text)):
             return []
         exchange = Exchange(origin=origin, url=clean_url(request.url), time=to_epoch(entry.started_date_time))
         if entry.frames:

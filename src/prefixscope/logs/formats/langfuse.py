@@ -6,12 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefixscope.dialects.base import as_list, count, dig, usage_of
-from prefixscope.dialects.wire import Body, Json, parse
+from prefixscope.dialects.usage import usage_of
+from prefixscope.dialects.wire import Body, Json, as_list, count, dig, first_of, parse
 from prefixscope.logs import spans
-from prefixscope.logs.exchange import Exchange, Skipped
+from prefixscope.logs.exchange import FAILED, Exchange, Skipped
 from prefixscope.logs.format import Format, Item, as_name, as_object, attempt_each, value_of
-from prefixscope.logs.spans import first_of
 from prefixscope.logs.times import milliseconds_between, to_epoch
 from prefixscope.prompts.usage import Usage
 
@@ -60,7 +59,7 @@ class Langfuse(Format):
         if usage is None or usage.read is None:
             usage = spans.attribute_usage(attributes) or usage
         if usage is None and row.get("level") == "ERROR":
-            return [Skipped(origin, "the call failed with an error", harmless=True)]
+            return [Skipped(origin, FAILED, harmless=True)]
         start = to_epoch(row.get("startTime"))
         exchange = Exchange(
             origin=origin,

@@ -7,12 +7,11 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Raw
 
-from prefixscope.dialects.base import count, dig
-from prefixscope.dialects.responses import read_usage
-from prefixscope.dialects.wire import Body, Json, dump, parse, split_items, to_body
+from prefixscope.dialects.usage import read_usage
+from prefixscope.dialects.wire import Body, Json, count, dig, dump, join_items, parse, split_items, to_body
 from prefixscope.logs.calls import clean_url, has_prompt, request_body, settle
-from prefixscope.logs.exchange import Exchange, Loss, Skipped
-from prefixscope.logs.format import Format, Item, as_name, as_object, decode, embedded, join_items, value_of
+from prefixscope.logs.exchange import FAILED, Exchange, Loss, Skipped
+from prefixscope.logs.format import Format, Item, as_name, as_object, decode, embedded, value_of
 from prefixscope.logs.messages import is_fragment
 from prefixscope.logs.times import milliseconds_between, to_epoch
 from prefixscope.prompts.usage import Usage
@@ -57,7 +56,7 @@ class LiteLlm(Format):
         if not _MODEL_CALL.search(row.call_type or ""):
             return []
         if row.status == "failure":
-            return [Skipped(origin, "the call failed with an error", harmless=True)]
+            return [Skipped(origin, FAILED, harmless=True)]
         if str(row.cache_hit).lower() == "true":
             return [Skipped(origin, "answered from LiteLLM's own response cache, without a call", harmless=True)]
         start, response = to_epoch(row.start), as_object(row.response)
@@ -136,4 +135,4 @@ def _callback_body(row: _Row) -> Body | None:
     messages = split_items(prompt)
     has_system = dig(first := parse(messages[0]), "role") == "system"
     system = {"system": Raw(dump(first["content"]))} if has_system else {}
-    return {"system": Raw(b"[]")} | body | system | {"messages": join_items(map(bytes, messages[has_system:]))}
+    return {"system": Raw(b"[]")} | body | system | {"messages": join_items(messages[has_system:])}

@@ -4,19 +4,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prefixscope.dialects.base import as_list, dig
-from prefixscope.dialects.wire import Body, Json, parse
+from prefixscope.dialects.wire import Body, Json, as_list, dig, first_of, parse
 from prefixscope.logs import spans
 from prefixscope.logs.calls import clean_url
-from prefixscope.logs.exchange import Exchange, Skipped
+from prefixscope.logs.exchange import FAILED, Exchange, Skipped
 from prefixscope.logs.format import Format, Item, UnusableError, as_name, as_object, attempt_each
 from prefixscope.logs.formats.claude_code_events import ClaudeCodeEvents
-from prefixscope.logs.spans import first_of
 from prefixscope.logs.times import milliseconds_between, to_epoch
 
 _SIGNALS = frozenset(("resourceSpans", "resourceLogs", "resourceMetrics"))
 _OPERATIONS = ("chat", "text_completion", "generate_content", "completion")
-_FAILED = (2, "STATUS_CODE_ERROR")
+_ERROR_CODES = (2, "STATUS_CODE_ERROR")
 
 
 class _Span(NamedTuple):
@@ -61,8 +59,8 @@ class Otlp(Format):
     def _read_span(self, span: _Span, origin: str) -> list[Item]:
         fields, attributes = span.fields, span.attributes
         usage = spans.attribute_usage(attributes)
-        if usage is None and dig(fields, "status", "code") in _FAILED:
-            return [Skipped(origin, "the call failed with an error", harmless=True)]
+        if usage is None and dig(fields, "status", "code") in _ERROR_CODES:
+            return [Skipped(origin, FAILED, harmless=True)]
         start = to_epoch(fields.get("startTimeUnixNano"))
         response = as_object(attributes.get("output.value"))
         host = as_name(attributes.get("server.address"))

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from prefixscope.dialects.base import dig
-from prefixscope.dialects.wire import Body, Json, parse, to_body
+from prefixscope.dialects.wire import Body, Json, dig, parse, to_body
 from prefixscope.logs.calls import clean_url, from_base64, header_map, http_call
 from prefixscope.logs.exchange import Exchange, Loss
 from prefixscope.logs.format import Format, Item, UnusableError, attempt_each

@@ -7,7 +7,7 @@ from prefixscope.dialects.wire import Json, dump
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolCall:
     id: str
     tool: str
     input: Json
@@ -20,7 +20,7 @@ class Spoken:
 
     user: str = ""
     reply: str = ""
-    call: Call | None = None
+    call: ToolCall | None = None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from prefixscope.dialects.wire import Body, to_body
 from prefixscope.errors import InputError
 from prefixscope.logs.exchange import Exchange
 from prefixscope.logs.scenario import limits
-from prefixscope.logs.scenario.bodies import Call, Request, Spoken, anthropic_request, openai_request
+from prefixscope.logs.scenario.bodies import Request, Spoken, ToolCall, anthropic_request, openai_request
 from prefixscope.logs.scenario.history import History
 from prefixscope.logs.scenario.schema import Duration, Prompt, Scenario, Turn, Variable
 from prefixscope.logs.scenario.templates import Template
@@ -120,7 +120,7 @@ class _Player:
         call = None
         if turn.call is not None:
             call_id = f"{draw(moment.seed, 'call', name, moment.turn):064x}"[:24]
-            call = Call(call_id, turn.call, fill(turn.input), fill(turn.result).strip("\n"))
+            call = ToolCall(call_id, turn.call, fill(turn.input), fill(turn.result).strip("\n"))
         spoken = Spoken(text(turn.user), text(turn.reply), call)
         compacted = history.trim(prompt, text)
         sections = scenario.sections if prompt.sections is None else prompt.sections

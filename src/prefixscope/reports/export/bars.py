@@ -7,9 +7,10 @@ from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.reports.export.sheet import CONTENT, LEFT, RIGHT, Sheet
 from prefixscope.reports.export.story import Span, Story
 from prefixscope.reports.export.svg import text_width
-from prefixscope.reports.figures import STATE_NAMES, money
+from prefixscope.reports.states import STATE_NAMES
 from prefixscope.reports.trends import source_of
 from prefixscope.whatif.move import Move
+from prefixscope.words import money
 
 _FIRST, _SECOND, _HEIGHT = 506, 564, 44
 _LEGEND = 672
@@ -48,8 +49,7 @@ def draw_bars(sheet: Sheet, story: Story) -> None:
 
 
 def _note(verdict: Verdict, source: str) -> str:
-    cost = verdict.call.reported_cost if verdict.reported else verdict.call.cost
-    return ("reported" if verdict.reported else source) + f" · {money(cost)}" * (cost is not None)
+    return ("reported" if verdict.reported else source) + f" · {money(verdict.cost)}" * (verdict.cost is not None)
 
 
 def _bar(sheet: Sheet, top: float, label: str, note: str, states: Sequence[int], scale: float) -> None:

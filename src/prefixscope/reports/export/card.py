@@ -7,9 +7,9 @@ from prefixscope.reports.export.evidence import draw_evidence
 from prefixscope.reports.export.sheet import LEFT, RIGHT, Sheet
 from prefixscope.reports.export.story import Story
 from prefixscope.reports.export.svg import Canvas, text_width, wrapped
-from prefixscope.reports.figures import percent
 from prefixscope.reports.text import outcome
 from prefixscope.reports.trends import source_of
+from prefixscope.words import percent
 
 _TILES, _TILE_HEIGHT = 698, 162
 _COST, _ADVICE = 400, 916
@@ -54,7 +54,7 @@ def _figures(sheet: Sheet, story: Story) -> None:
         totals = [analysis.reported if notes == ["reported"] else analysis.predicted]
         result = f"Wasted: {story.loss(analysis.wasted_tokens, analysis.wasted_cost)}"
         result = result if analysis.wasted_tokens else "Nothing wasted"
-    gains = bool(run and not run.impossible and story.saves(run))
+    gains = bool(run and not run.impossible and run.gain > 0)
     rates = [each.hit_rate for each in totals]
     _tile(sheet, LEFT, _COST, "Hit rate, whole log", list(map(percent, rates)), notes, gains and rates[-1] > rates[0])
     bill = "Tokens computed, whole log" if analysis.self_hosted else "Tokens not read, whole log (price unknown)"

@@ -4,8 +4,8 @@ from prefixscope.diagnosis.side_by_side import State
 from prefixscope.reports.colors import Colors
 from prefixscope.reports.export.story import Story
 from prefixscope.reports.export.svg import Canvas, text_width
-from prefixscope.reports.figures import percent
 from prefixscope.reports.trends import Trend, trend
+from prefixscope.words import percent
 
 _WIDTH, _HEIGHT = 1600, 480
 _LEFT, _RIGHT, _TOP, _BOTTOM = 120, 1520, 120, 410

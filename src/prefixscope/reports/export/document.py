@@ -10,6 +10,7 @@ from urllib.parse import quote
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from prefixscope.diagnosis.side_by_side import State
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.colors import LIGHT, Colors
 from prefixscope.reports.export.svg import Canvas
@@ -109,6 +110,6 @@ def html(parts: Sequence[Part], colors: Colors) -> str:
 
 def _variables(colors: Colors) -> str:
     named = {name: value for name, value in asdict(colors).items() if isinstance(value, str)}
-    named |= {"good": colors.states[0], "bad": colors.states[2]}
+    named |= {"good": colors.states[State.READ], "bad": colors.states[State.WASTED_TAIL]}
     scheme = f"color-scheme: {'dark' if colors.dark else 'light'};"
     return " ".join([scheme, *(f"--{name}: {value};" for name, value in named.items())])

@@ -7,9 +7,9 @@ from prefixscope.reports.colors import DARK, blend
 from prefixscope.reports.export.privacy import HIDDEN
 from prefixscope.reports.export.quote import PADDING, Line, Quote, Role
 from prefixscope.reports.export.sheet import CONTENT, LEFT, RIGHT, Sheet
-from prefixscope.reports.export.story import Break, Span, Story, listed
+from prefixscope.reports.export.story import Break, Span, Story
 from prefixscope.reports.export.svg import CELL, text_width
-from prefixscope.reports.figures import moment
+from prefixscope.words import listed, moment
 
 _TOP, _HEIGHT = 204, 250
 _ROWS = (_TOP + 56, _TOP + 112)

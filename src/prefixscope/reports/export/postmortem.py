@@ -7,17 +7,17 @@ from msgspec.structs import replace
 
 from prefixscope.caches.call import Call
 from prefixscope.caches.simulator import Totals
-from prefixscope.diagnosis.advice import evidence, what_happened, what_to_do
+from prefixscope.diagnosis.advice import signed_evidence, what_happened, what_to_do
 from prefixscope.diagnosis.findings import Finding
 from prefixscope.reports.export.card import draw_card
 from prefixscope.reports.export.curve import draw_curve
 from prefixscope.reports.export.document import Bullets, Code, Heading, Paragraph, Part, Picture, Table
 from prefixscope.reports.export.privacy import HIDDEN
-from prefixscope.reports.export.story import Story, listed, when
-from prefixscope.reports.figures import counted, money, percent
+from prefixscope.reports.export.story import Story, when
 from prefixscope.reports.text import expense, outcome, saving, waste
 from prefixscope.reports.trends import largest_step, source_of
 from prefixscope.whatif.search import steps_of
+from prefixscope.words import counted, listed, money, percent
 
 PICTURE_NAMES = _CARD, _CURVE = "card", "curve"
 _MOST_ROWS, _MOST_TOLD = 20, 5
@@ -150,8 +150,7 @@ def _causes(story: Story) -> Iterator[Part]:
         told = what_happened(blame)
         yield Paragraph(f"In request #{request.number}{against}, {told}. {what_to_do(blame)}")
         if any(text != HIDDEN and text not in told for text in (blame.before, blame.after)):
-            lines = zip("-+", evidence(blame.before, blame.after), strict=True)
-            yield Code("diff", [f"{sign} {text or '(nothing)'}" for sign, text in lines])
+            yield Code("diff", signed_evidence(blame.before, blame.after))
         if request.provider_diagnosis and not privacy.redact:
             yield Paragraph(f"The provider says: {privacy.text(request.provider_diagnosis)[:80]}")
 

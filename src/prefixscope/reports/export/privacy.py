@@ -33,11 +33,6 @@ _PUBLIC_MODEL = re.compile(
 )
 
 
-def quotes_prompt(blame: Blame, verdict: Verdict) -> bool:
-    """Whether the blame's `before` and `after` are pieces of the prompts, rather than facts about the cache."""
-    return verdict.comparison is not None and blame in verdict.comparison.changes
-
-
 class Privacy:
     def __init__(self, analysis: Analysis, redact: bool) -> None:
         self.redact = redact
@@ -65,7 +60,7 @@ class Privacy:
         section = blame.section and self.section(blame.section)
         sides = ((blame.before, verdict.compared), (blame.after, verdict.call))
         subject = mask_private(blame.subject)
-        if quotes_prompt(blame, verdict):
+        if verdict.is_change(blame):
             before, after = (text and (HIDDEN if self.redact else masked_piece(text, call)) for text, call in sides)
             subject = blame.subject and self.name("tool", blame.subject)
         elif blame.cause is Cause.MODEL_CHANGED:

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from prefixscope.diagnosis.alignment import gaps
 from prefixscope.prompts.inert import MASK, inert_line
-from prefixscope.prompts.tokens import Tokenizer
+from prefixscope.prompts.tokens import Tokenizer, drawable
 
 PADDING = 0.7
 """The cells that a token takes beyond its text."""
@@ -90,16 +90,9 @@ def quote(before: str, after: str, offset: int, tokenizer: Tokenizer, redact: bo
 
 
 def _split(text: str, tokenizer: Tokenizer) -> list[str]:
-    """What is masked stays in one piece, and a mark or a joined emoji stays with its base."""
-    tokens: list[str] = []
-    for at, part in enumerate(re.split(f"({MASK}+)", text)):
-        for token in [part[:8]] if at % 2 else filter(None, tokenizer.split(part)):
-            joins = unicodedata.category(token[0])[0] == "M" or "🏻" <= token[0] <= "🏿" or token[0] == "\u200d"
-            if tokens and (joins or tokens[-1].endswith("\u200d")):
-                tokens[-1] += token
-            else:
-                tokens.append(token)
-    return tokens
+    """What is masked stays in one piece."""
+    parts = enumerate(re.split(f"({MASK}+)", text))
+    return drawable(token for at, part in parts for token in ([part[:8]] if at % 2 else tokenizer.split(part)))
 
 
 def _spelt_if_invisible(character: str) -> str:

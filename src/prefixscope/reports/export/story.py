@@ -21,13 +21,14 @@ from prefixscope.diagnosis.verdict import Verdict
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.inert import mask_private
 from prefixscope.prompts.prompt import HISTORY, TOOLS
-from prefixscope.reports.export.privacy import Privacy, masked_piece, quotes_prompt
+from prefixscope.reports.export.privacy import Privacy, masked_piece
 from prefixscope.reports.export.quote import Quote, quote
-from prefixscope.reports.figures import counted, moment, money, per_month, seconds
 from prefixscope.reports.text import waste
+from prefixscope.reports.volume import monthly_amount
 from prefixscope.samples import SAMPLES, sample_path
 from prefixscope.whatif.plan import Plan, parse_plan
 from prefixscope.whatif.simulation import Simulation
+from prefixscope.words import capital, counted, listed, moment, money
 
 
 class Span(NamedTuple):
@@ -44,10 +45,6 @@ class Break(NamedTuple):
     first: bool
     """It is the request's first divergent token, rather than a change that hides behind that."""
     quote: Quote
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def when(call: Call) -> str:
@@ -89,11 +86,7 @@ class Story:
         if not self.finding or self.finding.expected or not self.finding.fix:
             return None
         fixed = self.analysis.simulate(parse_plan(self.finding.fix))
-        return fixed if self.saves(fixed) else None
-
-    @staticmethod
-    def saves(run: Simulation) -> bool:
-        return (run.saved_tokens if run.saving is None else run.saving) > 1e-9
+        return fixed if fixed.gain > 0 else None
 
     def tokens(self, count: int) -> str:
         return self.analysis.about + counted(count, "token")
@@ -129,7 +122,7 @@ class Story:
         """None where the prompt's text is not to blame, or is not in the log."""
         verdict, blame, tokenizer = self.verdict, self._blame, self.analysis.log.store.tokenizer
         divergence = verdict.divergence
-        if not (blame and divergence and verdict.comparison and quotes_prompt(blame, verdict)):
+        if not (blame and divergence and verdict.comparison and verdict.is_change(blame)):
             return None
         if first := blame == verdict.comparison.changes[0]:
             token, offset = divergence.token, divergence.offset
@@ -199,8 +192,9 @@ class Story:
     def warning(self) -> str | None:
         if self.simulation is None:
             return None
-        lossy = not all(edit.keeps_information for edit in self.simulation.plan)
-        return self.simulation.impossible or ("This plan changes what the model sees." if lossy else None)
+        return self.simulation.impossible or (
+            "This plan changes what the model sees." if self.simulation.is_lossy else None
+        )
 
     @property
     def monthly(self) -> str | None:
@@ -212,11 +206,7 @@ class Story:
         if analysis.predicted.cost is None:
             dollars = None
         loses = (tokens if dollars is None else dollars) < 0
-        amount = money(dollars and per_month(abs(dollars), analysis.predicted, daily))
-        if dollars is None:
-            count = round(per_month(abs(tokens), analysis.predicted, daily))
-            time = analysis.prefill_seconds(count) if analysis.self_hosted else None
-            amount = self.tokens(count) if time is None else f"{seconds(time)} of prefill"
+        amount = monthly_amount(analysis, dollars, tokens, daily, analysis.about)
         effect = f"costs {amount} more" if loses else f"{'saves' if run else 'wastes'} {amount}"
         return f"At {counted(daily, 'request')} a day: {effect} a month"
 
@@ -240,7 +230,3 @@ class Story:
             Span(self.privacy.section(section), call.place(run[0].start), call.place(run[-1].end), section in moved)
             for section, run in runs
         ]
-
-
-def listed(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -9,13 +9,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
 from prefixscope.diagnosis.side_by_side import State
-from prefixscope.reports.figures import GLYPHS, percent
+from prefixscope.reports.states import GLYPHS
 from prefixscope.screens.learn.figures import estimates
 from prefixscope.screens.learn.page import Page
 from prefixscope.screens.learn.voice import Voice, wrapped
 from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.paint import Paint
 from prefixscope.widgets.rows import fitted
+from prefixscope.words import percent
 from prefixscope.workshop.debrief import exact_money, remarks, terms
 from prefixscope.workshop.exercise import Exercise
 from prefixscope.workshop.measures import losses, lost_tokens, token_states

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from rich.text import Text
 
-from prefixscope.reports.figures import money, per_month, percent, seconds
+from prefixscope.diagnosis.side_by_side import State
+from prefixscope.reports.volume import per_month
 from prefixscope.screens.learn.voice import Voice
 from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.paint import Paint
+from prefixscope.words import money, percent, seconds
 from prefixscope.workshop.exercise import Exercise
 from prefixscope.workshop.goals import Outcome
 from prefixscope.workshop.measures import first_token_seconds
@@ -54,7 +56,10 @@ def status(outcome: Outcome, dragging: bool, say: Voice, paint: Paint, width: in
     if outcome.refusal:
         return Text("✗ " + say.join((say(outcome.refusal), say("undo_it") * (not dragging))), paint.warning)
     parts = [
-        Text(f"{'✓' if check.passed else '✗'} {say(check.phrase)}", paint.states[0 if check.passed else 2])
+        Text(
+            f"{'✓' if check.passed else '✗'} {say(check.phrase)}",
+            paint.states[State.READ if check.passed else State.WASTED_TAIL],
+        )
         for check in outcome.checks
     ]
     if outcome.met:

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 from textual.widgets import Input
 
-from prefixscope.reports.figures import DEFAULT_DAILY_REQUESTS
+from prefixscope.reports.volume import DEFAULT_DAILY_REQUESTS
 from prefixscope.screens.learn import figures
 from prefixscope.screens.learn.debrief import Debrief
 from prefixscope.screens.learn.question import Question

@@ -1,9 +1,25 @@
 """What a response says about the cache, in any dialect."""
 
-from prefixscope.dialects.base import as_list, count, dig, usage_of
+from typing import Any
+
 from prefixscope.dialects.gemini import field
-from prefixscope.dialects.wire import Json
+from prefixscope.dialects.wire import Json, as_list, count, dig
 from prefixscope.prompts.usage import Usage
+
+
+def usage_of(total: Any, read: Any, write: Any, write_long: Any, output: Any, *, inclusive: bool) -> Usage | None:
+    """`inclusive` says whether the provider's input figure already holds the cache's share."""
+    total, read, write = count(total), count(read), count(write)
+    if total is None:
+        return None
+    if not inclusive:
+        total += (read or 0) + (write or 0)
+    if not total:
+        return None
+    read = read and min(read, total)
+    write = write and min(write, total - (read or 0))  # OpenRouter can report the same tokens as read and written
+    long = count(write_long)
+    return Usage(total, read, write, long and min(long, write or 0), count(output))
 
 
 def read_usage(response: Json) -> Usage | None:

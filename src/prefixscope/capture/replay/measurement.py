@@ -83,7 +83,7 @@ class Row(Struct):
         }
 
 
-class Comparison:
+class Measurement:
     """Analyses the answered requests with the model, address and times that they were really sent with.
 
     The simulator never looks at a reported read or write, so `report` gives the same figures for a saved replay.

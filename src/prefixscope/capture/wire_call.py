@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from prefixscope.capture.content_coding import unpack
 from prefixscope.capture.credentials import Scrubber, sent_credentials
-from prefixscope.dialects.wire import Json, dump, parse
+from prefixscope.dialects.wire import Json, join_fields, parse, to_body
 from prefixscope.logs.calls import clean_url, has_prompt, is_model_url, response_body, settle
 from prefixscope.logs.exchange import Exchange
 from prefixscope.prompts.inert import mask_credentials
@@ -25,7 +25,7 @@ def is_model_endpoint(request: httpx.Request) -> bool:
 
 
 @dataclass
-class Call:
+class WireCall:
     request: httpx.Request
     session: str | None = None
     """Outranks a session that the request's headers name."""
@@ -79,8 +79,7 @@ class Call:
             "request": request,
             "response": Scrubber(credentials + scrubber.found).clean(response),
         }
-        # One field at a time: `dump` cannot keep raw text beside a lone surrogate.
-        return dump({key: Raw(dump(value)) for key, value in envelope.items() if value is not None}) + b"\n"
+        return join_fields(to_body({key: value for key, value in envelope.items() if value is not None})) + b"\n"
 
     def read_response(self) -> tuple[Json | None, bool]:
         """The response in its unstreamed shape, and whether it came as a stream. Raises ValueError."""

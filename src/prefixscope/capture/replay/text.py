@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from prefixscope.analysis import Analysis
-from prefixscope.capture.replay.comparison import Comparison, Estimate, Row
 from prefixscope.capture.replay.destination import Destination
+from prefixscope.capture.replay.measurement import Estimate, Measurement, Row
 from prefixscope.capture.replay.outgoing import Outbox
 from prefixscope.capture.replay.sender import Outcome
-from prefixscope.dialects.responses import read_usage
+from prefixscope.dialects.usage import read_usage
 from prefixscope.prompts.inert import inert_line
-from prefixscope.reports.figures import UNKNOWN, counted, money, percent, seconds
+from prefixscope.words import UNKNOWN, counted, money, percent, seconds
 
 _COLUMNS = "{:>6}{:>10}{:>13}{:>10}{:>13}{:>10}"
 _NOTABLE_GAP = 0.005
@@ -53,23 +53,23 @@ def progress_line(outcome: Outcome, done: int, total: int) -> str:
     return f"{start} read {read}, first token {_time(outcome.exchange.ttft_ms)}"
 
 
-def result_lines(comparison: Comparison, destination: Destination) -> Iterator[str]:
-    if (analysis := comparison.analysis) is None:
+def result_lines(measurement: Measurement, destination: Destination) -> Iterator[str]:
+    if (analysis := measurement.analysis) is None:
         yield f"{destination.name} answered no request, so nothing was measured."
         return
     models = inert_line(", ".join(model[:48] for model in list(analysis.tokens_by_model)[:3]))
-    answered = f"{counted(len(comparison.answered), 'request')} answered"
+    answered = f"{counted(len(measurement.answered), 'request')} answered"
     yield " · ".join((destination.name, answered, models, f"rules: {', '.join(analysis.rule_names)}"))
     yield ""
     yield f"{'':16}{'tokens read':>23}{'first token':>23}"
     yield _COLUMNS.format("#", "input", "predicted", "measured", "predicted", "measured")
-    yield from (_row_line(row, analysis.about) for row in comparison.rows)
+    yield from (_row_line(row, analysis.about) for row in measurement.rows)
     yield ""
     last = "computed" if analysis.self_hosted else "input cost"
     yield _TOTAL_COLUMNS.format("", "hit rate", "read", "mean first token", last)
     for name, totals, ttft_ms in (
-        ("Predicted", comparison.predicted, comparison.predicted_ttft_ms),
-        ("Measured", comparison.measured, comparison.measured_ttft_ms),
+        ("Predicted", measurement.predicted, measurement.predicted_ttft_ms),
+        ("Measured", measurement.measured, measurement.measured_ttft_ms),
     ):
         rate, read, cost = (UNKNOWN,) * 3
         if totals.requests:
@@ -77,7 +77,7 @@ def result_lines(comparison: Comparison, destination: Destination) -> Iterator[s
             cost = f"{totals.computed:,} tokens" if analysis.self_hosted else money(totals.cost)
         yield _TOTAL_COLUMNS.format(name, rate, read, _time(ttft_ms), cost)
     yield ""
-    yield from _notes(comparison, analysis, destination)
+    yield from _notes(measurement, analysis, destination)
 
 
 def _row_line(row: Row, about: str) -> str:
@@ -94,26 +94,26 @@ def _row_line(row: Row, about: str) -> str:
     ) + f"   attempt {outcome.attempts}" * (outcome.attempts > 1)
 
 
-def _notes(comparison: Comparison, analysis: Analysis, destination: Destination) -> Iterator[str]:
-    measured = comparison.measured.requests
+def _notes(measurement: Measurement, analysis: Analysis, destination: Destination) -> Iterator[str]:
+    measured = measurement.measured.requests
     if measured:
-        judged, share = counted(measured, "request"), percent(comparison.agreeing / measured)
-        yield f"Predicted and measured reads agree on {comparison.agreeing:,} of {judged} ({share})."
-    if silent := len(comparison.answered) - measured:
+        judged, share = counted(measured, "request"), percent(measurement.agreeing / measured)
+        yield f"Predicted and measured reads agree on {measurement.agreeing:,} of {judged} ({share})."
+    if silent := len(measurement.answered) - measured:
         yield (
             f"The server reported no cache reads for {counted(silent, 'request')}"
             f"{', which the totals leave out' * bool(measured)}. "
             "vLLM needs --enable-prompt-tokens-details, and SGLang --enable-cache-report."
         )
-    if comparison.started_warm:
+    if measurement.started_warm:
         yield "The first request was read from the cache: it was warm, and the prediction starts from an empty one."
-    if any(row.outcome.attempts > 1 for row in comparison.answered):
+    if any(row.outcome.attempts > 1 for row in measurement.answered):
         yield "A request that was tried again may have read what its failed attempt stored."
     rules = [route.rules for route in analysis.log.routes.values()]
-    if comparison.predicted_ttft_ms is not None and not all(each.prefill_rate for each in rules):
+    if measurement.predicted_ttft_ms is not None and not all(each.prefill_rate for each in rules):
         yield "Each time is predicted from the speed of the requests before it; the means leave out the first."
-    if abs(comparison.as_logged.hit_rate - analysis.predicted.hit_rate) >= _NOTABLE_GAP:
-        yield f"With the log's own model, times and replies, simulate predicts {comparison.as_logged.hit_rate:.1%}."
+    if abs(measurement.as_logged.hit_rate - analysis.predicted.hit_rate) >= _NOTABLE_GAP:
+        yield f"With the log's own model, times and replies, simulate predicts {measurement.as_logged.hit_rate:.1%}."
     if not analysis.log.routes.forced and not destination.is_provider and any(each.hosted for each in rules):
         yield "The rules were chosen by the model's name. If this server has a cache of its own, name it with --rules."
 
