@@ -53,17 +53,19 @@ def _mouse(button: int, x: int, y: int, end: str = "M") -> str:
 
 
 def drag(log: Path) -> dict[str, list[float]]:
-    """Drags the clock and the policy to each other place: at once after the press, and row by row at a hand's pace."""
+    """Drags the clock and the policy to each other place: at once after the press, and at a hand's pace."""
     times = defaultdict(list)
     for name in ("time", "policy"):
         others = [text for text in ("≡ time", "≡ persona", "≡ policy", "newest turn") if name not in text]
         # A program of its own for each jump, so that nothing is remembered from the one before.
-        for pace, texts in (*(("at once", [text]) for text in others), ("row by row", others)):
+        for pace, texts in (*(("at once", [text]) for text in others), ("by hand", others)):
             with _opened(log) as screen:
                 while "≡ time" not in screen.output:
                     screen.answer("n")
                 (x, home), rows = screen.place_of(f"≡ {name}"), [screen.place_of(text)[1] for text in texts]
-                screen.answer(_mouse(0, x, home), "▶", quiet=0.2 if pace == "row by row" else 0)
+                if pace == "by hand":
+                    screen.answer(_mouse(35, x, home), quiet=0.3)
+                screen.answer(_mouse(0, x, home), "▶", quiet=0.2 if pace == "by hand" else 0)
                 for row in rows:
                     seconds = screen.answer(_mouse(32, x, row), *_DRAG_SIGNS.values(), quiet=0.1)
                     for what, taken in zip(_DRAG_SIGNS, seconds, strict=True):

@@ -10,10 +10,11 @@ from prefixscope.app import ExplorerApp
 from prefixscope.following import Follower
 from prefixscope.samples import sample_path
 from prefixscope.screens.main import MainScreen
-from prefixscope.whatif.plan import arguments_of, load_plan
+from prefixscope.whatif.plan import arguments_of, load_plan, parse_edits
+from prefixscope.widgets.rows import RowList
 from prefixscope.words import money, percent
 from tests.builders import MARK, body, clock, clocked, conversation, history, prose, records, troubled, write_log
-from tests.driving import DEMO, drag, lines, opened, press, settle, shown
+from tests.driving import DEMO, drag, lines, opened, press, section_offset, settle, shown
 
 
 def plan(pilot):
@@ -270,13 +271,43 @@ KEYS = [
 ]
 
 
+async def assert_nothing_is_stale(pilot):
+    """The lists redraw only the rows that they take to have changed."""
+    await settle(pilot)
+    lists = list(pilot.app.screen.query(RowList))
+    drawn = [[list(strip) for strip in each.render_lines(each.outer_size.region)] for each in lists]
+    for each in lists:
+        each.refresh()
+    assert drawn == [[list(strip) for strip in each.render_lines(each.outer_size.region)] for each in lists]
+
+
+async def test_a_row_under_the_mouse_has_its_figures_ready_before_it_is_pressed():
+    async with opened() as pilot:
+        screen = pilot.app.screen
+        await pilot.hover(screen.explorer.sections, section_offset(pilot, "time"))
+        await pilot.pause(0.2)
+        await settle(pilot)
+        assert screen.analysis.workbench.remembered(parse_edits("--move time:turn"))
+        assert "→" not in lines(pilot)[1]
+
+
+async def test_the_key_bar_follows_a_drag_and_can_be_clicked():
+    async with opened() as pilot:
+        await pilot.click(offset=(lines(pilot)[-1].index("Pick up"), 44))
+        await settle(pilot)
+        assert "space Drop  esc Cancel" in lines(pilot)[-1]
+        await assert_nothing_is_stale(pilot)
+
+
 @pytest.mark.parametrize("seed", range(3))
 async def test_random_keys_drags_and_resizes_leave_true_figures(tmp_path, seed):
     rng = random.Random(seed)
     path = write_log(tmp_path / "log.jsonl", troubled(seed))
     async with opened(path, size=(120, 30)) as pilot:
         screen = pilot.app.screen
-        for _ in range(60):
+        for step in range(60):
+            if step % 6 == 5:
+                await assert_nothing_is_stale(pilot)
             width, height = pilot.app.size
             spots = [(width - rng.randrange(3, 20), rng.randrange(2, min(18, height))) for _ in range(2)]
             if (chance := rng.random()) < 0.7:

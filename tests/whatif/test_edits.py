@@ -10,7 +10,7 @@ from prefixscope import InputError
 from prefixscope.samples import sample_path
 from prefixscope.whatif import search
 from prefixscope.whatif.outline import section_text
-from prefixscope.whatif.plan import EDITS, load_plan, parse_edits, plan_text
+from prefixscope.whatif.plan import EDITS, load_plan, parse_edits, parse_plan, plan_text
 from prefixscope.whatif.values import round_times
 from tests.builders import (
     DIALECTS,
@@ -221,3 +221,12 @@ def test_the_best_plan_lifts_the_public_cases(shared_data, name):
     analysis = prefixscope.analyze(shared_data / "cases" / f"{name}.jsonl")
     best = analysis.simulate(analysis.best_plan())
     assert best.totals.hit_rate >= analysis.predicted.hit_rate + 0.1 and best.saving > 0
+
+
+def test_a_cancelled_simulation_leaves_nothing_half_done(tmp_path):
+    analysis, plan = analyze(tmp_path, clocked()), parse_plan(["--move", "time:turn"])
+    for reports_allowed in range(3):  # while moving, while appending, and while replaying
+        with pytest.raises(IndexError):
+            analysis.workbench.run(plan, ([None] * reports_allowed).pop)
+        assert analysis.workbench.remembered(plan) is None
+    assert analysis.simulate(plan).totals == analyze(tmp_path, clocked()).simulate(plan).totals

@@ -15,8 +15,7 @@ from prefixscope.prompts.inert import inert_line
 from prefixscope.reports.text import signed_saving
 from prefixscope.screens.dialogs import Ask, Dialog
 from prefixscope.whatif.offers import offers
-from prefixscope.whatif.outline import with_edit
-from prefixscope.whatif.plan import Plan, parse_edits
+from prefixscope.whatif.plan import Plan, parse_edits, with_edit
 from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.paint import paint_of
 from prefixscope.widgets.rows import fitted

@@ -19,8 +19,7 @@ from prefixscope.reports import text as report
 from prefixscope.reports.notices import notices, skipped_lines
 from prefixscope.reports.states import shares
 from prefixscope.screens.view import ChangePlan, ShowRequest, View
-from prefixscope.whatif.outline import with_edit
-from prefixscope.whatif.plan import parse_plan
+from prefixscope.whatif.plan import parse_plan, with_edit
 from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.labels import Drawn
 from prefixscope.widgets.paint import Paint, paint_of

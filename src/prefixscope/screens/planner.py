@@ -75,7 +75,7 @@ class Planner:
                         self.analysis.workbench.run(plan, partial(give_way, plan))
 
         def give_way(plan: Plan) -> None:
-            if self.busy and self._wanted and self._wanted.plan != plan:
+            if plan not in ([self._wanted.plan] if self.busy and self._wanted else self._expected):
                 raise Abandoned
 
         if self._expected and not self.busy:

@@ -37,6 +37,11 @@ class _Question(NamedTuple):
     by: Grouping | None
     buckets: int
 
+    @property
+    def requests(self) -> int:
+        """So far: a plan's simulation follows a growing log a moment later."""
+        return min(len(self.analysis.verdicts), len(self.simulation.calls))
+
 
 @dataclass
 class _Answered(Message):
@@ -140,7 +145,7 @@ class TrendsView(View):
         simulation = simulation if self._source == "what-if" else analysis.as_sent
         buckets = max(12, min(96, (self.size.width - 12) * (3 if self._by else 4) // 5))
         question, answer = _Question(analysis, simulation, self._source, self._by, buckets), self._answer
-        grown = answer is not None and answer.question == question and answer.requests < len(analysis.verdicts)
+        grown = answer is not None and answer.question == question and answer.requests < question.requests
         if question != self._asked or (grown and not self._working):
             self._asked, self._working = question, True
             self._work_out(question, answer)
@@ -148,7 +153,7 @@ class TrendsView(View):
     @work(thread=True, exclusive=True, group="trends")
     def _work_out(self, question: _Question, earlier: _Answered | None) -> None:
         analysis, simulation, source, by, buckets = question
-        requests = len(analysis.verdicts)
+        requests = question.requests
         with suppress(Abandoned):
             found = trend(analysis, simulation, by, buckets, predicted=source == "predicted", progress=keep_going)
             known = earlier is not None and (earlier.question.analysis, earlier.requests) == (analysis, requests)

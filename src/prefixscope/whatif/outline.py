@@ -1,6 +1,6 @@
-"""A prompt's layout as a short list of rows, and the plan that follows from moving one."""
+"""A prompt's layout as a short list of rows."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from itertools import groupby
 
@@ -9,15 +9,9 @@ from msgspec import Struct
 from prefixscope.prompts.blocks import Kind
 from prefixscope.prompts.prompt import BILLING, HISTORY, TOOLS, Prompt, size_of
 from prefixscope.prompts.section_names import MAY_VARY, PERSONA
-from prefixscope.prompts.tool_order import UNLISTED
-from prefixscope.whatif.edit import Edit
-from prefixscope.whatif.layout import BEFORE, START, SYSTEM_END, TURN
-from prefixscope.whatif.markers import Lifetime, Mark, Unmark
+from prefixscope.whatif.layout import TURN
 from prefixscope.whatif.move import Move, Split
-from prefixscope.whatif.plan import Plan
 from prefixscope.whatif.simulation import Simulation
-from prefixscope.whatif.tools import OrderTools, SortTools
-from prefixscope.whatif.values import Round
 
 _ABOUT_THIS_MANY = 8
 _NEIGHBOURS = 24
@@ -50,7 +44,7 @@ class Row(Struct, frozen=True):
         return self.kind not in (RowKind.HISTORY, RowKind.NEWEST_TURN)
 
 
-_MARKER = Row(RowKind.MARKER)
+MARKER = Row(RowKind.MARKER)
 
 
 def shown_prompt(simulation: Simulation, index: int) -> Prompt:
@@ -79,7 +73,7 @@ def outline(simulation: Simulation, index: int, opened: Collection[str] = ()) ->
         later = {piece.section for block in prompt.opening.blocks[depth:] for piece in block.pieces}
         earlier = {piece.section for block in prompt.opening.blocks[:depth] for piece in block.pieces}
         ends = [at for at, row in enumerate(rows, 1) if row.names and row.names[0] in (earlier - later or earlier)]
-        rows.insert(max(ends, default=0), _MARKER)
+        rows.insert(max(ends, default=0), MARKER)
     named = {
         name for edit in simulation.plan if isinstance(edit, Move) for name in edit.sections if len(edit.sections) == 1
     }
@@ -103,7 +97,7 @@ def outline(simulation: Simulation, index: int, opened: Collection[str] = ()) ->
     for names in below:
         first = section(names[0], sum(context.get(name, 0) for name in names))
         rows.append(Row(RowKind.SECTION, names, first.tokens, first.varies, first.may_vary))
-    return [*rows, _MARKER] if marked and prompt.marks else rows
+    return [*rows, MARKER] if marked and prompt.marks else rows
 
 
 def _section_sizes(prompt: Prompt) -> dict[str, float]:
@@ -141,63 +135,6 @@ def _grouped(rows: list[Row], apart: Collection[str]) -> Iterator[Row]:
             yield Row(RowKind.SECTION, tuple(row.names[0] for row in members), sum(row.tokens for row in members))
         else:
             yield from members
-
-
-def place_of(rows: Sequence[Row], at: int) -> str | None:
-    """The place that the row at this position stands for, as an edit spells it. None where it cannot stand."""
-    row = rows[at]
-    history = next(index for index, other in enumerate(rows) if other.kind is RowKind.HISTORY)
-    after = next((other for other in rows[at + 1 :] if other.kind is not RowKind.MARKER), None)
-    before = next((other for other in reversed(rows[:at]) if other.kind is not RowKind.MARKER), None)
-    among_tools = before is not None and (before.kind is RowKind.TOOL or before.names == (TOOLS,))
-    if row.kind is RowKind.TOOL:
-        order = [other.names[0] for other in rows if other.kind is RowKind.TOOL]
-        return ",".join(order) if among_tools and rows[at - 1] is before else None
-    if at > history:
-        still_inside = row.in_history and any(other.kind is RowKind.NEWEST_TURN for other in rows[at:])
-        return HISTORY if still_inside else TURN
-    if after is None or (after.kind is RowKind.TOOL and row.names != (TOOLS,)):
-        return None
-    if row.kind is RowKind.MARKER and (before is None or among_tools):
-        return TOOLS if before else None
-    if row.names == (TOOLS,) and before is None:
-        return START
-    return SYSTEM_END if after.kind is RowKind.HISTORY else BEFORE + after.names[0]
-
-
-def plan_after_move(plan: Plan, row: Row, origin: str, place: str, home: str | None) -> Plan:
-    """`origin` is where the row stood under `plan`, and `home` where it stands in the log as sent."""
-    if place == origin:
-        return plan
-    if row.kind is RowKind.TOOL:
-        return with_edit(plan, OrderTools((*place.split(","), UNLISTED)))
-    if row.kind is RowKind.MARKER:
-        return with_edit(with_edit(plan, Unmark(origin)), Mark(place))
-    moves = [edit for edit in plan if isinstance(edit, Move)]
-    # An earlier move of this section is replaced, unless a later one may have counted on it.
-    undone = [move for move in moves if move.sections == row.names and (move.place == TURN or move is moves[-1])]
-    plan = tuple(edit for edit in plan if edit not in undone)
-    others = any(move.place != TURN for move in moves if move not in undone)
-    return plan if place == HISTORY or (place == home and not others) else (*plan, Move(row.names, place))
-
-
-def with_edit(plan: Plan, edit: Edit) -> Plan:
-    """The plan with one more edit, and without those that it overrides or undoes."""
-    if isinstance(edit, Mark):
-        opposite = (Mark if isinstance(edit, Unmark) else Unmark)(edit.place)
-        if opposite in plan:
-            return tuple(other for other in plan if other != opposite)
-
-    def overridden(other: Edit) -> bool:
-        if isinstance(edit, Round) and isinstance(other, Round):
-            return other.section == edit.section
-        if isinstance(edit, Move) and isinstance(other, Move):
-            return other.sections == edit.sections
-        return any(
-            isinstance(edit, kinds) and isinstance(other, kinds) for kinds in (Lifetime, (SortTools, OrderTools))
-        )
-
-    return (*(other for other in plan if other != edit and not overridden(other)), edit)
 
 
 def section_text(prompt: Prompt, name: str) -> str:

@@ -84,6 +84,25 @@ def arguments_of(plan: Plan) -> list[str]:
     return [argument for edit in plan for argument in edit.arguments]
 
 
+def with_edit(plan: Plan, edit: Edit) -> Plan:
+    """The plan with one more edit, and without those that it overrides or undoes."""
+    if isinstance(edit, Mark):
+        opposite = (Mark if isinstance(edit, Unmark) else Unmark)(edit.place)
+        if opposite in plan:
+            return tuple(other for other in plan if other != opposite)
+
+    def overridden(other: Edit) -> bool:
+        if isinstance(edit, Round) and isinstance(other, Round):
+            return other.section == edit.section
+        if isinstance(edit, Move) and isinstance(other, Move):
+            return other.sections == edit.sections
+        return any(
+            isinstance(edit, kinds) and isinstance(other, kinds) for kinds in (Lifetime, (SortTools, OrderTools))
+        )
+
+    return (*(other for other in plan if other != edit and not overridden(other)), edit)
+
+
 def load_plan(path: Path) -> Plan:
     try:
         stored = msgspec.convert(read_toml(path), _PlanFile)

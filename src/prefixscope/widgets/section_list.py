@@ -11,28 +11,14 @@ from textual.message import Message
 
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.prompts.inert import inert_line
+from prefixscope.prompts.prompt import TOOLS
+from prefixscope.whatif.drag import Drag, home_of, place_of
 from prefixscope.whatif.markers import Mark, Unmark
-from prefixscope.whatif.outline import Row, RowKind, outline, place_of, plan_after_move, with_edit
-from prefixscope.whatif.plan import Plan
+from prefixscope.whatif.outline import MARKER, Row, RowKind, outline
+from prefixscope.whatif.plan import Plan, with_edit
 from prefixscope.whatif.simulation import Simulation
 from prefixscope.widgets.paint import paint_of
 from prefixscope.widgets.rows import RowList, fitted
-
-_PLACES_AHEAD = 4
-_MARKER = Row(RowKind.MARKER)
-
-
-@dataclass
-class _Drag:
-    rows: list[Row]
-    """As they were when it began."""
-    start: int
-    origin: str
-    home: str | None
-    plan: Plan
-    """The plan at the present position."""
-    by_mouse: bool
-    left_its_row: bool = False
 
 
 class SectionList(RowList):
@@ -66,7 +52,9 @@ class SectionList(RowList):
         self._index = 0
         self._blamed: set[str | None] = set()
         self._opened: set[str] = set()
-        self._drag: _Drag | None = None
+        self._drag: Drag | None = None
+        self._by_mouse = self._left_its_row = False
+        self._hovered: int | None = None
 
     @property
     def section(self) -> str | None:
@@ -96,42 +84,30 @@ class SectionList(RowList):
     def action_cursor(self, by: int) -> None:
         if self._drag is None:
             return super().action_cursor(by)
-        places = self._other_places(1 if by > 0 else -1)
+        places = self._drag.other_places(self.cursor, 1 if by > 0 else -1)
         return self._carry_to(places[0 if abs(by) == 1 else -1]) if places else None
 
-    def _other_places(self, step: int) -> list[int]:
-        """The rows in that direction at which the dragged one would stand for another place, the nearest first."""
-        here = place_of(self.rows, self.cursor)
-        targets = range(self.cursor + step, len(self.rows) if step > 0 else -1, step)
-        return [self._settled(at) for at in targets if place_of(self._with_row_at(at), at) not in (None, here)]
+    def moved(self) -> None:
+        self._look_ahead(self._drag_of(self.cursor), self.cursor)
 
-    def _plan_at(self, drag: _Drag, target: int) -> Plan:
-        rows = self._with_row_at(target)
-        return plan_after_move(self.plan, rows[target], drag.origin, place_of(rows, target) or drag.origin, drag.home)
+    def _drag_of(self, at: int) -> Drag | None:
+        if not (self._simulation and 0 <= at < self.count and self.rows[at].movable and place_of(self.rows, at)):
+            return None
+        return Drag(self.rows, at, self.plan, home_of(self.rows[at], self._simulation, self._index, self._opened))
 
-    def _look_ahead(self, drag: _Drag) -> None:
-        """The likeliest first: the next place, the one behind, the far end, and those on the way there."""
-        step = 1 if self.cursor >= drag.start else -1
-        ahead, behind = self._other_places(step), self._other_places(-step)
-        targets = (*ahead[:1], *behind[:1], *ahead[-1:], *ahead[1:_PLACES_AHEAD])
-        self.post_message(self.Nearing(list(dict.fromkeys(self._plan_at(drag, at) for at in targets))))
+    def _look_ahead(self, drag: Drag | None, at: int) -> None:
+        self.post_message(self.Nearing(drag.likely_plans(at) if drag else []))
 
-    def action_grab(self, by_mouse: bool = False) -> None:
-        row = self.rows[self.cursor]
-        if self._simulation is None or not row.movable or (origin := place_of(self.rows, self.cursor)) is None:
-            return
-        sent = outline(
-            self._simulation.as_sent, self._index, {*self._opened, *row.names[:1]} if not row.opens else self._opened
-        )
-        home = next((place_of(sent, at) for at, other in enumerate(sent) if other.names == row.names), None)
-        self._drag = _Drag(list(self.rows), self.cursor, origin, home, self.plan, by_mouse)
-        self._look_ahead(self._drag)
-        self._changed_grip()
+    def action_grab(self) -> None:
+        if drag := self._drag_of(self.cursor):
+            self._drag, self._by_mouse = drag, False
+            self._look_ahead(drag, self.cursor)
+            self._changed_grip()
 
     def action_drop(self) -> None:
         if drag := self._drag:
-            self._drag, self.plan = None, drag.plan
-            self.post_message(self.Changed(drag.plan, preview=False))
+            self._drag, self.plan = None, drag.plan_at(self.cursor)
+            self.post_message(self.Changed(self.plan, preview=False))
             self._changed_grip()
 
     def action_cancel(self) -> None:
@@ -147,8 +123,8 @@ class SectionList(RowList):
 
     def action_open(self) -> None:
         row = self.rows[self.cursor]
-        names = ("tools",) if row.kind is RowKind.TOOL else row.names
-        self._opened = self._opened ^ set(names) if row.opens or row.kind is RowKind.TOOL else self._opened & {"tools"}
+        names = (TOOLS,) if row.kind is RowKind.TOOL else row.names
+        self._opened = self._opened ^ set(names) if row.opens or row.kind is RowKind.TOOL else self._opened & {TOOLS}
         if self._simulation:
             self.show(self._simulation, self._index)
 
@@ -156,57 +132,50 @@ class SectionList(RowList):
         """Remove the marker at or below the cursor, or put one there."""
         rows, at = list(self.rows), self.cursor
         at += rows[at].kind is not RowKind.MARKER
-        present = rows[at : at + 1] == [_MARKER]
-        rows[at:at] = [] if present else [_MARKER]
+        present = rows[at : at + 1] == [MARKER]
+        rows[at:at] = [] if present else [MARKER]
         if place := place_of(rows, at):
             self.post_message(self.Changed(with_edit(self.plan, (Unmark if present else Mark)(place)), preview=False))
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if event.button == 1 and self._drag is None and 0 <= (row := self.row_at(event.screen_y)) < self.count:
             self.put_cursor(row)
-            self.action_grab(by_mouse=True)
+            self.action_grab()
             if self._drag:
+                self._by_mouse, self._left_its_row = True, False
                 self.capture_mouse()
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        if self._drag and self._drag.by_mouse:
-            target = max(0, min(self.count - 1, self.row_at(event.screen_y)))
-            self._drag.left_its_row |= target != self._drag.start
-            if place_of(self._with_row_at(target), target) is not None:
-                self._carry_to(self._settled(target))
+        row = self.row_at(event.screen_y)
+        if self._drag is None:
+            if row != self._hovered:  # a hand rests on a row before it presses
+                self._look_ahead(self._drag_of(row), row)
+        elif self._by_mouse:
+            target = max(0, min(self.count - 1, row))
+            self._left_its_row |= target != self._drag.start
+            if self._drag.place_at(target):
+                self._carry_to(self._drag.settled(target))
+        self._hovered = row
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
-        if (drag := self._drag) and drag.by_mouse:
+        if self._drag and self._by_mouse:
             self.on_mouse_move(events.MouseMove.from_event(self, event))
             self.action_drop()
-            if not drag.left_its_row and self.rows[self.cursor].opens:
+            if not self._left_its_row and self.rows[self.cursor].opens:
                 self.action_open()
 
     def on_blur(self) -> None:
         self.action_cancel()
 
-    def _with_row_at(self, target: int) -> list[Row]:
-        assert self._drag is not None
-        rows = list(self._drag.rows)
-        rows.insert(target, rows.pop(self._drag.start))
-        return rows
-
-    def _settled(self, target: int) -> int:
-        """Anywhere below the history is the newest turn, so the row is shown there."""
-        rows = self._with_row_at(target)
-        turn = next((at for at, row in enumerate(rows) if row.kind is RowKind.NEWEST_TURN), 0)
-        return turn if target < turn and place_of(rows, target) == "turn" else target
-
     def _carry_to(self, target: int) -> None:
         drag = self._drag
         if drag is None or target == self.cursor:
             return
-        self.rows = self._with_row_at(target)
-        self.put_cursor(target)
-        if (plan := self._plan_at(drag, target)) != drag.plan:
-            drag.plan = plan
+        if (plan := drag.plan_at(target)) != drag.plan_at(self.cursor):
             self.post_message(self.Changed(plan, preview=True))
-            self._look_ahead(drag)
+            self._look_ahead(drag, target)
+        self.rows = drag.rows_at(target)
+        self.put_cursor(target)
         self._hint()
 
     def _changed_grip(self) -> None:
