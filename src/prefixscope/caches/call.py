@@ -57,14 +57,17 @@ class Call(Struct, eq=False, gc=False):
         lifetime, prompt = self.route.rules.long_lifetime, self.prompt
         if self.route.lifetime == lifetime:
             return usage.write
+        marks = prompt.opening.marks or prompt.marks
+        if not (lifetime and marks and marks[0][1] >= lifetime):
+            return 0
         size = 0.0
         for path, marks in ((prompt.opening.path, prompt.opening.marks), (prompt.history, prompt.marks)):
             before = prompt.size - path[-1].size if path and path is prompt.history else 0.0
             for depth, asked in marks:
-                if not lifetime or self.route.marker_lifetime(asked) < lifetime:
+                if asked < lifetime:
                     return min(usage.write, max(0, self.place(size) - (usage.read or 0)))
                 size = before + path[depth - 1].size
-        return usage.write if size else 0
+        return usage.write
 
     @property
     def output_cost(self) -> float | None:

@@ -4,7 +4,7 @@ from rapidfuzz.distance import Prefix
 
 from prefixscope.diagnosis.causes import Blame, Cause
 from prefixscope.diagnosis.verdict import Verdict
-from prefixscope.prompts.inert import brief, inert_line, mask_credentials
+from prefixscope.prompts.inert import brief, credential_start, inert_line, mask_credentials
 from prefixscope.prompts.prompt import HISTORY
 from prefixscope.prompts.section_names import TIME
 from prefixscope.words import capital
@@ -178,7 +178,7 @@ def signed_evidence(before: str, after: str, offset: int | None = None) -> list[
 
 
 def _excerpt(text: str, start: int, at: int, width: int) -> str:
-    margin = max(0, start - 4_000)  # a credential is recognised by its start
+    margin = credential_start(text, start)
     shown = mask_credentials(text[margin : start + width + 200])[start - margin :][:width]
     line_end = shown.find("\n", max(at - start + 1, width // 3))
     cut = line_end < 0 and start + width < len(text)

@@ -48,6 +48,8 @@ class Lineage:
         self._everything = _Scope()
         self._by_session: dict[str | None, _Scope] = {}
         self._latest: dict[Hashable, int] = {}
+        self._unindexed: list[int] = []
+        """Requests whose traits are not in `_latest` yet. Only a new conversation asks for them."""
         self._traits: dict[Opening, tuple[Hashable, ...]] = {}
         self._trait_sets: dict[Hashable, tuple[Hashable, ...]] = {}
         self._sessions = 0
@@ -83,10 +85,8 @@ class Lineage:
             scope.indexes.append(index)
             if history:
                 scope.ending_at.setdefault(history[-1], []).append(index)
-        latest = self._latest
-        latest[opening.end] = latest[opening.end, call.route.server] = index
-        for trait in self._traits.get(opening) or self._traits_of(opening):
-            latest[trait] = index
+        self._latest[opening.end] = self._latest[opening.end, call.route.server] = index
+        self._unindexed.append(index)
         return link
 
     def _new_session(self) -> str:
@@ -184,8 +184,8 @@ class Lineage:
         if shared > size + NEGLIGIBLE:
             return longest
         traits = self._traits_of(opening)
-        keys = ((opening.end, call.route.server), opening.end, traits[0]) if opening.end else ()
-        if versions := [self._latest[key] for key in keys if key in self._latest]:
+        same = (self._latest.get((opening.end, call.route.server)), self._latest.get(opening.end))
+        if opening.end and (versions := [at for at in (*same, self._latest_with(traits[0])) if at is not None]):
             # A version that is still cached says more than an identical one that has expired.
             alive = (at for at in versions if call.request.time - self._calls[at].request.time <= call.route.lifetime)
             return next(alive, versions[0])
@@ -196,9 +196,18 @@ class Lineage:
             common = sum(p.tokens * p.weight for block in blocks for p in block.pieces if p.text in texts)
             return max(common, shared if at == longest else 0)
 
-        candidates = {longest, *map(self._latest.get, traits)} - {None}
+        candidates = {longest, *map(self._latest_with, traits)} - {None}
         common, best = max(((overlap(at), at) for at in candidates if at is not None), default=(0, None))
         return best if common >= min(NEGLIGIBLE, max(call.prompt.size / 2, 5)) else None
+
+    def _latest_with(self, trait: Hashable) -> int | None:
+        latest, unindexed = self._latest, self._unindexed
+        while unindexed and unindexed[-1] > latest.get(trait, -1):
+            index = unindexed.pop()
+            for found in self._traits_of(self._calls[index].prompt.opening):
+                if index > latest.get(found, -1):
+                    latest[found] = index
+        return latest.get(trait)
 
     def _traits_of(self, opening: Opening) -> tuple[Hashable, ...]:
         """What versions of one opening tend to share: all that is stable, the tools, and the longest line or text."""

@@ -12,6 +12,10 @@ _UNSET = "(not set)"
 _NOT_IN_PROMPT = frozenset(("engine", "retention", "inference_geo", "cache_mode", "cache_prompt"))
 
 
+_Entries = list[tuple[float, int]]
+"""The size up to each marker, and the lifetime that it asks for."""
+
+
 def find_obstacles(call: Call, earlier: Call, reusable: float, intact: bool) -> list[Blame]:
     """`reusable` is the size of the earlier prompt that the later one could have read."""
     rules = call.route.rules
@@ -27,10 +31,11 @@ def find_obstacles(call: Call, earlier: Call, reusable: float, intact: bool) -> 
     lifetime = earlier.route.lifetime
     marker_faults = []
     if rules.kind == "breakpoint":
-        entry, asked = _deepest_entry(earlier, reusable)
+        theirs = _entries(earlier)
+        entry, asked = _deepest_entry(earlier, theirs, reusable)
         lifetime = earlier.route.marker_lifetime(asked)
         if call.request.markers_logged:
-            marker_faults = list(_marker_faults(call, earlier, reusable, entry, intact))
+            marker_faults = list(_marker_faults(call, earlier, theirs, reusable, entry, intact))
     idle = call.request.time - earlier.request.time
     if idle > lifetime:
         found.append(Blame(Cause.EXPIRED, None, f"lifetime {seconds(lifetime)}", f"idle for {seconds(idle)}"))
@@ -79,24 +84,25 @@ def _parameter(cause: Cause, name: str, old: dict[str, str], new: dict[str, str]
     return Blame(cause, None, f"{name}: {old.get(name, _UNSET)}", f"{name}: {new.get(name, _UNSET)}", size, name)
 
 
-def _entries(call: Call) -> list[tuple[float, int]]:
+def _entries(call: Call) -> _Entries:
     opening, history = call.prompt.opening.path, call.prompt.history
     in_opening, in_history = effective_marks(call)
-    return [(size_of(opening, depth), asked) for depth, asked in in_opening] + [
-        (size_of(opening) + size_of(history, depth), asked) for depth, asked in in_history
-    ]
+    start = size_of(opening)
+    entries = [(opening[depth - 1].size, asked) for depth, asked in in_opening]
+    return entries + [(start + history[depth - 1].size, asked) for depth, asked in in_history]
 
 
-def _deepest_entry(earlier: Call, reusable: float) -> tuple[float, int]:
-    minimum = earlier.route.rules.minimum
-    inside = [
-        entry for entry in _entries(earlier) if entry[0] <= reusable + 1e-6 and earlier.place(entry[0]) >= minimum
-    ]
-    return inside[-1] if inside else (0.0, 0)
+def _deepest_entry(earlier: Call, entries: _Entries, reusable: float) -> tuple[float, int]:
+    for entry in reversed(entries):
+        if entry[0] <= reusable + 1e-6 and earlier.place(entry[0]) >= earlier.route.rules.minimum:
+            return entry
+    return 0.0, 0
 
 
-def _marker_faults(call: Call, earlier: Call, reusable: float, entry: float, intact: bool) -> Iterator[Blame]:
-    mine, theirs = _entries(call), _entries(earlier)
+def _marker_faults(
+    call: Call, earlier: Call, theirs: _Entries, reusable: float, entry: float, intact: bool
+) -> Iterator[Blame]:
+    mine = _entries(call)
     if not mine or not theirs:
         yield Blame(Cause.NO_BREAKPOINT, None, f"{len(theirs)} markers", f"{len(mine)} markers")
         return

@@ -87,6 +87,8 @@ class Store:
         self.has_thinking = False
         self.lock = RLock()
         """Held by whoever makes blocks once the log has loaded."""
+        self.tool_starts: dict[tuple[Block, Block], tuple[float, int]] = {}
+        """What `divergence.shared_start` has found."""
         self._pieces: dict[tuple[str, str | None], Piece] = {}
         self._blocks: dict[tuple[Kind, str, bool, tuple[Piece, ...]], Block] = {}
         self._frame = lru_cache(None)(tokenizer.frame)

@@ -5,9 +5,11 @@ from functools import lru_cache
 from msgspec import Struct
 from rapidfuzz.distance import Prefix
 
-from prefixscope.prompts.blocks import Block, Piece, Store
+from prefixscope.prompts.blocks import Block, Kind, Piece, Store
 from prefixscope.prompts.prompt import Prompt, common_depth, size_of
 from prefixscope.prompts.tokens import REACH, Tokenizer, cut_after, cut_before, split_short
+
+_TOOL = Kind.TOOL
 
 
 class Parting(Struct, gc=False):
@@ -46,6 +48,14 @@ def shared_size(store: Store, before: Prompt, after: Prompt) -> float:
 
 def shared_start(store: Store, before: Block, after: Block) -> tuple[float, int]:
     """The size of the tokens that two blocks open with, and how many characters those hold."""
+    if after.kind is not _TOOL:
+        return _shared_start(store, before, after)
+    if (found := store.tool_starts.get((before, after))) is None:  # shuffled tools meet again and again
+        found = store.tool_starts[before, after] = _shared_start(store, before, after)
+    return found
+
+
+def _shared_start(store: Store, before: Block, after: Block) -> tuple[float, int]:
     if before.frame != after.frame:
         return Prefix.similarity(before.frame, after.frame), 0
     equal = 0

@@ -65,6 +65,12 @@ def mask_credentials(text: str) -> str:
     return _hide(text, _last_groups(_CREDENTIAL, text))
 
 
+def credential_start(text: str, at: int) -> int:
+    """From where to mask, so that a credential around that place is recognised. Only a private key spans lines."""
+    reach = max(0, at - 4_000)
+    return reach if "PRIVATE KEY" in text[reach : at + 11] else max(reach, text.rfind("\n", reach, at))
+
+
 def mask_private(text: str) -> str:
     """As `mask_credentials`, with e-mail addresses and the user's name in home paths: for text that is passed on."""
     return _hide(text, sorted([*_last_groups(_CREDENTIAL, text), *_last_groups(_HOME, text), *_addresses(text)]))

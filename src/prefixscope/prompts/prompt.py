@@ -118,7 +118,8 @@ class Prompt(Struct, gc=False):
 
     @property
     def size(self) -> float:
-        return size_of(self.opening.path) + size_of(self.history)
+        end, history = self.opening.end, self.history
+        return (end.size if end else 0.0) + (history[-1].size if history else 0.0)
 
     @property
     def blocks(self) -> list[Block]:
