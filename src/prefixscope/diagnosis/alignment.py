@@ -28,10 +28,13 @@ def gaps(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[Gap]:
     head = Prefix.similarity(old, new)
     tail = Postfix.similarity(old[head:], new[head:])
     old_end, new_end = len(old) - tail, len(new) - tail
-    equal: list[tuple[int, int, int]] = []
+    if min(old_end, new_end) == head or (old_end == new_end == head + 1):  # as most are, with nothing to align
+        if max(old_end, new_end) > head:
+            yield Gap(head, old_end, head, new_end)
+        return
     if (old_end - head) * (new_end - head) > _MOST_PAIRS:
         equal = list(_greedy_matches(old[head:old_end], new[head:new_end]))
-    elif head < old_end and head < new_end:
+    else:
         blocks = Indel.editops(old[head:old_end], new[head:new_end]).as_matching_blocks()
         equal = [(block.a, block.b, block.size) for block in blocks if block.size]
     old_at = new_at = 0

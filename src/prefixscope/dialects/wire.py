@@ -101,8 +101,8 @@ def has(body: Body, key: str) -> bool:
 
 def count(value: Any) -> int | None:
     """A token count, also where a logger wrote it as 12.0 or "12"."""
-    if value is None:
-        return None
+    if value is None or (type(value) is int and 0 <= value < 10**12):
+        return value
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 12:
         return int(value)
     return int(value) if isinstance(value, _NUMBERS) and 0 <= value < 1e12 else None

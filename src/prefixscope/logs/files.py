@@ -5,6 +5,8 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+from msgspec import Raw
+
 from prefixscope.errors import InputError
 from prefixscope.logs import tables
 from prefixscope.logs.compression import DAMAGED, decompressing
@@ -108,7 +110,7 @@ class LogFile:
             return
         if tables.looks_like_table(head):
             for origin, row in tables.read_rows(first, chunks, name):
-                yield from self._records.read(row, origin) or ()
+                yield from self._records.read(Raw(row), origin) or ()
         else:
             yield from self._records.feed(first)
             for chunk in chunks:

@@ -72,7 +72,7 @@ class Format(ABC):
         """Whether a record with these top-level fields is of this format."""
 
     @abstractmethod
-    def read(self, text: bytes, origin: str) -> Iterable[Item]:
+    def read(self, text: Raw, origin: str) -> Iterable[Item]:
         """The calls that this record completes.
 
         It parses `text` first, and may raise any of FAULTS. A lazy result must not raise; see `attempt`.

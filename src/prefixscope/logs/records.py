@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec import Raw
+
 from prefixscope.errors import InputError
 from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.logs.format import FAULTS, Format, Item, UnusableError, fields_of, skip_for
@@ -64,11 +66,11 @@ class RecordLog:
         for reader in self._formats.values():
             yield from reader.finish()
 
-    def read(self, text: bytes, origin: str) -> Iterable[Item] | None:
+    def read(self, text: Raw, origin: str) -> Iterable[Item] | None:
         """The calls that one record completes. None if the text is not one JSON value."""
         try:
-            if not text.isascii():
-                text.decode()  # Raw slices are not checked when they are cut.
+            if not self._splitter.is_ascii:
+                str(text, "utf-8")  # Raw slices are not checked when they are cut.
             items = self._read_in_its_format(text, origin)
         except json.JSONDecodeError:
             return None
@@ -77,7 +79,7 @@ class RecordLog:
         self._broken_in_a_row = 0
         return items
 
-    def _read_in_its_format(self, text: bytes, origin: str) -> Iterable[Item]:
+    def _read_in_its_format(self, text: Raw, origin: str) -> Iterable[Item]:
         fault: Exception | None = None
         try:
             if self._current is None:

@@ -4,6 +4,7 @@ import json
 import re
 
 import msgspec
+from msgspec import Raw
 
 from prefixscope.logs.format import UnusableError
 from prefixscope.logs.limits import TOO_DEEP
@@ -14,7 +15,7 @@ _BETWEEN_ENTRIES = re.compile(rb"[\s,]*+")
 _HAR_OPENING = re.compile(rb'\{\s*"log"\s*:\s*\{(?=\s*"(?:version|creator|browser|pages|entries|_recordingName)")')
 _HAR_ENTRIES = re.compile(rb'"entries"\s*:\s*\[')
 _END_OF_VALUE = re.compile(r"trailing characters \(byte (\d+)\)")
-_SKIM = msgspec.json.Decoder(msgspec.Raw)
+_SKIM = msgspec.json.Decoder(Raw)
 _LENIENT = json.JSONDecoder()
 _LONGEST_TOKEN = 16
 
@@ -24,7 +25,9 @@ class Splitter:
 
     def __init__(self) -> None:
         self.ended = False
+        self.is_ascii = True
         self._buffer = b""
+        self._view = memoryview(self._buffer)
         self._start = 0
         self._line = 1
         self._taken_on_line = 0
@@ -45,6 +48,7 @@ class Splitter:
 
     def feed(self, data: bytes) -> None:
         self._buffer = self._buffer[self._start :] + data
+        self._view, self.is_ascii = memoryview(self._buffer), self._buffer.isascii()
         self._start, self._line_end = 0, -1
 
     def advance(self) -> bool:
@@ -68,20 +72,20 @@ class Splitter:
     def in_har(self) -> bool:
         return self._in_har
 
-    def whole_line(self) -> bytes | None:
+    def whole_line(self) -> Raw | None:
         """The rest of the line, if it looks like one object. Not checking that is what makes JSON Lines quick."""
         if self._taken_on_line or self._in_har:
             return None
         end = self._line_end = self._buffer.find(b"\n", self._start)
         if end < 0 or not self._buffer.endswith((b"}", b"}\r"), self._start, end):
             return None
-        return self._buffer[self._start : end] if self._buffer.startswith(b"{", self._start) else None
+        return Raw(self._view[self._start : end]) if self._buffer.startswith(b"{", self._start) else None
 
     def take_line(self) -> None:
         self._start = self._line_end + 1
         self._line += 1
 
-    def take_value(self) -> bytes | None:
+    def take_value(self) -> Raw | None:
         """The next object, or None until all of it is here. What is not one is dropped, with UnusableError."""
         start = self._start
         try:
@@ -98,13 +102,13 @@ class Splitter:
             return None
         self._move_to(end)
         self._taken_on_line += 1
-        return self._buffer[start:end]
+        return Raw(self._view[start:end])
 
     def _end_of_object(self) -> int | None:
         if not self._buffer.startswith(b"{", self._start):
             raise UnusableError("not a JSON object")
         try:
-            _SKIM.decode(memoryview(self._buffer)[self._start :])
+            _SKIM.decode(self._view[self._start :])
         except msgspec.DecodeError as error:
             # msgspec has no call that stops after one value, but its error says where the next one begins.
             if following := _END_OF_VALUE.search(str(error)):

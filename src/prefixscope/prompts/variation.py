@@ -96,9 +96,14 @@ class Family:
         self._free_form: dict[str, Slot] = {}
         self._spans: dict[SystemText, list[Span]] = {}
 
-    def add(self, text: SystemText, sentences: Iterable[str]) -> None:
+    def lacked_by(self, sentences: frozenset[str]) -> frozenset[str] | None:
+        """The sentences of the first text that another lacks; None unless they share half of each."""
+        shared = self.length - sum(map(len, lacked := self.first - sentences))
+        return lacked if 2 * shared >= self.length and shared >= sum(map(len, sentences - self.first)) else None
+
+    def add(self, text: SystemText, lacked: Iterable[str]) -> None:
         self.texts.append(text)
-        self.stable.intersection_update(sentences)
+        self.stable.difference_update(lacked)
         text.family = self
 
     def volatile_spans(self, text: SystemText) -> list[Span]:
@@ -231,8 +236,8 @@ class Families:
         uses = list(uses)
         families = []
         for text, tools in {text: tools for text, _, tools in uses}.items():
-            if family := self._find(text):
-                family.add(text, text.sentences)
+            if found := self._find(text):
+                found[0].add(text, found[1])
             else:
                 families.append((self._start_family(text), tools))
         for family, tools in families:
@@ -240,7 +245,7 @@ class Families:
                 self._alike(family.texts[0], tools).append(family)
         for leader, *others in self._alike_at_start.values():
             for other in others if len(others) >= _ALIKE_ENOUGH else ():
-                leader.add(other.texts[0], other.first)
+                leader.add(other.texts[0], leader.stable - other.first)
         for text, session, _ in uses:
             if text.family:
                 text.family.uses.append((text, session))
@@ -249,8 +254,8 @@ class Families:
 
     def absorb(self, text: SystemText, tools: Hashable) -> bool:
         """Place a text that arrived later. False means that it changes what was learnt."""
-        if family := self._find(text):
-            return family.absorb(text)
+        if found := self._find(text):
+            return found[0].absorb(text)
         if len(alike := self._alike(text, tools)) > _ALIKE_ENOUGH:
             return alike[0].absorb(text)
         alike.append(self._start_family(text))
@@ -264,16 +269,15 @@ class Families:
     def _alike(self, text: SystemText, tools: Hashable) -> list[Family]:
         return self._alike_at_start[next((sentence for sentence in text.sentences if sentence.strip()), ""), tools]
 
-    def _find(self, text: SystemText) -> Family | None:
+    def _find(self, text: SystemText) -> tuple[Family, frozenset[str]] | None:
         sentences = frozenset(text.sentences)
 
-        def fits(family: Family | None) -> bool:
-            if family is None:
-                return False
-            shared = family.length - sum(map(len, family.first - sentences))
-            return 2 * shared >= family.length and shared >= sum(map(len, sentences - family.first))
+        def candidates() -> Iterator[Family | None]:
+            yield self._latest
+            yield from (family for family, _ in Counter(map(self._owner.get, sentences)).most_common(3))
 
-        if not fits(self._latest):
-            votes = Counter(map(self._owner.get, sentences)).most_common(3)
-            self._latest = next((family for family, _ in votes if fits(family)), None)
-        return self._latest
+        for family in filter(None, candidates()):
+            if (lacked := family.lacked_by(sentences)) is not None:
+                self._latest = family
+                return family, lacked
+        return None

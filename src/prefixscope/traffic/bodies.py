@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from prefixscope.dialects.base import SYSTEM_ROLES, Dialect, Message, Part
-from prefixscope.dialects.wire import Body, digest_of, elements, has, parse, sorted_keys
+from prefixscope.dialects.wire import Body, digest_of, elements, has, parse, sorted_keys, split_items
 from prefixscope.prompts.blocks import Block, Kind, Piece
 from prefixscope.prompts.prompt import ASSISTANT, TOOLS, Marks, Path, Tree, tidy_marks
 from prefixscope.prompts.sections import Sectioner
@@ -85,7 +85,7 @@ class BodyReader:
         array = memoryview(body.get(self._dialect.history_key, b""))
         known, so_far = self._starts.take(session, array)
         unread = b"[" + array[known:] if known else bytes(array)
-        items = elements(unread)
+        items = split_items(unread) if known else elements(unread)
         if so_far is None:
             leading = self._texts.empty if has(body, "previous_response_id") else self._take_leading(items, model)
             so_far = _SoFar((), 0, (), False, leading)

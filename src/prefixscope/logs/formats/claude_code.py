@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import Raw
+
 from prefixscope.dialects.usage import read_usage
 from prefixscope.dialects.wire import Body, Json, as_list, parse, without
 from prefixscope.logs.exchange import FAILED, Exchange, Skipped
@@ -51,7 +53,7 @@ class ClaudeCode(Format):
             or kind.startswith("api-request")
         )
 
-    def read(self, text: bytes, origin: str) -> list[Item]:
+    def read(self, text: Raw, origin: str) -> list[Item]:
         record: Json = parse(text)
         kind = record["type"]
         if kind.startswith("api-request"):

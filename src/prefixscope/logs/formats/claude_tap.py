@@ -51,7 +51,7 @@ class ClaudeTap(Format):
     def recognises(fields: Body) -> bool:
         return _BUNDLE in fields or has_fields(fields, "request", "path", "body")
 
-    def read(self, text: bytes, origin: str) -> Iterable[Item]:
+    def read(self, text: Raw, origin: str) -> Iterable[Item]:
         record = decode(text, _Record)
         if record.records is None:
             return _read_record(record, origin)

@@ -41,7 +41,7 @@ class ClaudeTrace(Format):
     def recognises(fields: Body) -> bool:
         return has_fields(fields, "request", "url") and ("logged_at" in fields or has_fields(fields, "request", "body"))
 
-    def read(self, text: bytes, origin: str) -> list[Item]:
+    def read(self, text: Raw, origin: str) -> list[Item]:
         pair = decode(text, _Pair)
         request, response = pair.request, pair.response or _Response(status_code=0)
         start = to_epoch(request.timestamp or pair.timestamp or pair.logged_at)

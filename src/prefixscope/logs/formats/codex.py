@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec import Raw
+
 from prefixscope.dialects.usage import usage_of
 from prefixscope.dialects.wire import Body, Json, dig, dump, join_items, parse, to_body
 from prefixscope.logs.exchange import Exchange, Loss
@@ -39,7 +41,7 @@ class Codex(Format):
     def recognises(fields: Body) -> bool:
         return "payload" in fields and value_of(fields, "type") in _LINE_TYPES
 
-    def read(self, text: bytes, origin: str) -> list[Item]:
+    def read(self, text: Raw, origin: str) -> list[Item]:
         line: Json = parse(text)
         payload = line["payload"]
         match line["type"]:

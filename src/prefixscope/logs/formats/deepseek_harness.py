@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec import Raw
+
 from prefixscope.dialects.usage import usage_of
 from prefixscope.dialects.wire import Body, Json, count, dig, dump, join_items, parse, to_body
 from prefixscope.logs.exchange import Exchange, Loss, Skipped
@@ -50,7 +52,7 @@ class DeepSeekHarness(Format):
         self._compacted = False
         self._note: str | None = None
 
-    def read(self, text: bytes, origin: str) -> list[Item]:
+    def read(self, text: Raw, origin: str) -> list[Item]:
         event: Json = parse(text)
         kind, data = event["type"], event.get("data") or {}
         if kind == "session":

@@ -55,7 +55,7 @@ class Har(Format):
     def recognises(fields: Body) -> bool:
         return ("startedDateTime" in fields and "request" in fields) or has_fields(fields, "log", "entries")
 
-    def read(self, text: bytes | Raw, origin: str) -> Iterable[Item]:
+    def read(self, text: Raw, origin: str) -> Iterable[Item]:
         entry = decode(text, _Entry)
         if entry.request is None:
             return attempt_each(self.read, decode((entry.log or {})["entries"], list[Raw]), origin)

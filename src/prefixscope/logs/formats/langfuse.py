@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import Raw
+
 from prefixscope.dialects.usage import usage_of
 from prefixscope.dialects.wire import Body, Json, as_list, count, dig, first_of, parse
 from prefixscope.logs import spans
@@ -42,7 +44,7 @@ class Langfuse(Format):
             _is_observation(fields) and bool(fields.keys() & {"startTime", "start_time"})
         )
 
-    def read(self, text: bytes, origin: str) -> Iterable[Item]:
+    def read(self, text: Raw, origin: str) -> Iterable[Item]:
         record: Json = parse(text)
         rows = [record] if _is_observation(record) else record["data" if "data" in record else "observations"]
         generations = [_camel_case(row) for row in rows if dig(row, "type") == "GENERATION"]

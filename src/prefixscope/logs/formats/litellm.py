@@ -51,7 +51,7 @@ class LiteLlm(Format):
     def recognises(fields: Body) -> bool:
         return "call_type" in fields and "startTime" in fields
 
-    def read(self, text: bytes, origin: str) -> list[Item]:
+    def read(self, text: Raw, origin: str) -> list[Item]:
         row = decode(text, _Row)
         if not _MODEL_CALL.search(row.call_type or ""):
             return []

@@ -28,7 +28,7 @@ class LmCache(Format):
     def recognises(fields: Body) -> bool:
         return fields.keys() >= {"input", "output", "timestamp"} and "model" not in fields and _is_text(fields["input"])
 
-    def read(self, text: bytes, origin: str) -> list[Item]:
+    def read(self, text: Raw, origin: str) -> list[Item]:
         line = decode(text, _Line)
         if not _is_text(line.input):
             raise UnusableError("the input is not text")

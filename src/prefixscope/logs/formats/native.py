@@ -54,12 +54,12 @@ class Native(Format):
     @staticmethod
     def recognises(fields: Body) -> bool:
         try:
-            Native(None).read(dump(fields), "")
+            Native(None).read(Raw(dump(fields)), "")
         except FAULTS as fault:
             return isinstance(fault, UnusableError | AmbiguousError) and not isinstance(fault, _NoRequestError)
         return True
 
-    def read(self, text: bytes, origin: str) -> list[Item]:
+    def read(self, text: Raw, origin: str) -> list[Item]:
         # Lines are nearly always like the one before, so trying that layout first scans each of them once.
         if not self._bare:
             envelope = decode(text, _Envelope)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import Raw
+
 from prefixscope.dialects.wire import Body, Json, as_list, dig, first_of, parse
 from prefixscope.logs import spans
 from prefixscope.logs.calls import clean_url
@@ -38,7 +40,7 @@ class Otlp(Format):
     def recognises(fields: Body) -> bool:
         return not _SIGNALS.isdisjoint(fields)
 
-    def read(self, text: bytes, origin: str) -> Iterable[Item]:
+    def read(self, text: Raw, origin: str) -> Iterable[Item]:
         batch: Json = parse(text)
         if _SIGNALS.isdisjoint(batch):
             raise UnusableError("not an OpenTelemetry batch")

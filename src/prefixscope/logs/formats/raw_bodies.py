@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec import Raw
+
 from prefixscope.dialects.wire import Body, Json, parse
 from prefixscope.logs.calls import has_usage, request_body, response_body, settle
 from prefixscope.logs.exchange import Exchange, Skipped
@@ -58,7 +60,7 @@ class RawBodyIndex(Format):
     def recognises(fields: Body) -> bool:
         return "request_file" in fields or "response_file" in fields
 
-    def read(self, text: bytes, origin: str) -> list[Item]:
+    def read(self, text: Raw, origin: str) -> list[Item]:
         line: Json = parse(text)
         request = file_beside(self.path, line.get("request_file"))
         self._answered.add(request)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import Raw
+
 from prefixscope.dialects.wire import Body, Json, dig, parse, to_body
 from prefixscope.logs.calls import clean_url, from_base64, header_map, http_call
 from prefixscope.logs.exchange import Exchange, Loss
@@ -22,7 +24,7 @@ class JsonCassette(Format):
     def recognises(fields: Body) -> bool:
         return "interactions" in fields or "http_interactions" in fields
 
-    def read(self, text: bytes, origin: str) -> Iterable[Item]:
+    def read(self, text: Raw, origin: str) -> Iterable[Item]:
         return _read_interactions(parse(text), origin)
 
 
