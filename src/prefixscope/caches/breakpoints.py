@@ -115,15 +115,13 @@ class BreakpointCache:
             marks = tuple(sorted({*marks, *call.prompt.marks}))
         best, best_depth = None, 0
         for marked, _ in reversed(marks):
-            if marked <= best_depth:
-                break
-            floor = lowest_reach(call, marked) - 1
-            for depth in range(marked, floor if floor > best_depth else best_depth, -1):
-                if (node := history[depth - 1]) in entries and (entry := entries[node]).ready <= now <= entry.expires:
-                    if implicit and depth != marked and not history[depth].block.opens:
-                        continue
-                    best, best_depth = entry, depth
-                    break
+            depth, lowest = marked, lowest_reach(call, marked)
+            while depth > best_depth and depth >= lowest:
+                if (node := history[depth - 1]) in entries:
+                    live = (entry := entries[node]).ready <= now <= entry.expires
+                    if live and (not implicit or depth == marked or history[depth].block.opens):
+                        best, best_depth = entry, depth
+                depth -= 1
         return best
 
     def _find_in_opening(self, call: Call, opening_marks: Marks, marks: Marks) -> Entry | None:

@@ -1,5 +1,6 @@
 """The one simulator: it replays requests, in order of time, through their providers' caches."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
@@ -104,15 +105,16 @@ class Simulator:
                 route = self._routes[setup := prompt.setup]
                 cache = self._by_route[route] if route in self._by_route else self._cache_for(route)
                 reshapes = route.rules.tools_last or (has_thinking and route.strips_thinking)
-                hidden, prices = route.lead + route.gap, route.prices
+                hidden, priced_at = route.lead + route.gap, math.inf
             if reshapes or prompt.opening.special:
                 prompt = visible(prompt, route)
             end, history = prompt.opening.end, prompt.history
             size = hidden + (end.size if end else 0) + (history[-1].size if history else 0)
             total = round(size * request.scale) + route.closing
-            tariff = prices[request.time // PERIOD if request.time else None]
-            if tariff and total > tariff.up_to:
-                tariff = tariff.at(total)
+            if not 0 < request.time - priced_at < PERIOD:
+                period = request.time // PERIOD
+                usual, priced_at = route.prices[period if request.time else None], period * PERIOD
+            tariff = usual.at(total) if usual and total > usual.up_to else usual
             call = Call(request, prompt, route, total, tariff)
             if cache:
                 cache.serve(call)

@@ -56,8 +56,8 @@ def command(words: tuple[str, ...], follow: bool, daily: str | None, light: bool
 
 
 def raise_frame_rate() -> None:
-    """Call before Textual is imported. At its default rate, a drag's figures wait two ticks of 17 ms to be drawn."""
-    os.environ.setdefault("TEXTUAL_FPS", "240")
+    """Call before Textual is imported. It draws only on changes, but at its default rate each waits up to 17 ms."""
+    os.environ.setdefault("TEXTUAL_FPS", "1000")
 
 
 def run_app(app: "BaseApp") -> None:

@@ -132,16 +132,17 @@ class LogFile:
             if stream is not file:
                 return self._unpack(stream, size), b"", file.tell()
             # With the rest of its last line, nothing waits, and the next chunk is not copied to be joined on.
-            return file.read(size), file.readline(MEGABYTE), file.tell()
+            chunk, rest = file.read(size), file.readline(MEGABYTE)
+            return (chunk, rest, file.tell()) if rest.endswith(b"\n") else (chunk + rest, b"", file.tell())
 
         with ThreadPoolExecutor(1) as reader:
             try:
                 chunk, rest, self.position = read(MEGABYTE)
                 while chunk:
                     # Reading as much again as is waiting keeps the cost of a huge record linear.
-                    ahead = reader.submit(read, max(_CHUNK_BYTES, min(self._records.waiting, MAX_RECORD_BYTES // 8)))
+                    ahead = reader.submit(read, max(_CHUNK_BYTES, min(self._records.waiting, MAX_RECORD_BYTES // 4)))
                     self._report(self.position)
-                    yield from (chunk, rest)
+                    yield from filter(None, (chunk, rest))
                     chunk, rest, self.position = ahead.result()
             except OSError as error:
                 raise InputError(f"{self._source.name}: {describe(error)}") from None

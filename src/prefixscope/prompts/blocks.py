@@ -35,7 +35,9 @@ class Piece(Struct, eq=False, gc=False):
     section: str | None
     name: str
     """A tool's name."""
-    whole_lines: bool
+    starts_line: bool
+    """After a line break, it has the tokens that it has alone."""
+    ends_line: bool
     opaque: bool = False
     """The text only labels content that is not text, or is not in the log."""
     tokens: int = 0
@@ -117,8 +119,8 @@ class Store:
         """The piece with this text. Giving `tokens` makes it opaque."""
         if (piece := self._pieces.get((text, section))) is not None:
             return piece
-        whole_lines = self.tokenizer.cuts_at_lines and text[-1:] == "\n" and not text[0].isspace() and text[0] != "/"
-        piece = Piece(text, section, name, whole_lines, False, 0, weight)
+        starts_line = self.tokenizer.cuts_at_lines and text[:1].strip() not in ("", "/")
+        piece = Piece(text, section, name, starts_line, text[-1:] == "\n", False, 0, weight)
         if tokens is not None:
             piece.opaque, piece.tokens = True, tokens
         elif self._counter:
@@ -160,18 +162,19 @@ class Store:
         if len(pieces) == 1:
             return pieces[0].tokens * pieces[0].weight
         size = 0.0
-        whole_lines = True
+        earlier, seamless = None, True
         for piece in pieces:
             size += piece.tokens * piece.weight
-            whole_lines = whole_lines and piece.whole_lines
-        return size if whole_lines else size + self._seams(pieces)
+            seamless = seamless and (earlier is None or (earlier.ends_line and piece.starts_line))
+            earlier = piece
+        return size if seamless else size + self._seams(pieces)
 
     def _seams(self, pieces: Sequence[Piece]) -> int:
         """How many more tokens the joined text has than its pieces, since tokens can span a join."""
         extra = 0
         run: list[str] = []
         for piece in pieces:
-            if run and (piece.opaque or (run[-1][-1:] == "\n" and piece.whole_lines)):
+            if run and (piece.opaque or (run[-1][-1:] == "\n" and piece.starts_line)):
                 extra += self._seam(*run)
                 run = []
             if not piece.opaque:

@@ -85,7 +85,7 @@ def _start(pieces: tuple[Piece, ...], whole: bool) -> str:
     """Enough text to hold the first difference and the token around it."""
     if whole or len(pieces) == 1:
         return "".join([piece.text for piece in pieces])
-    if pieces[0].whole_lines and pieces[1].whole_lines:
+    if pieces[0].ends_line and pieces[1].starts_line:
         return pieces[0].text
     return pieces[0].text + "".join([piece.text[:REACH] for piece in pieces[1:4]])[:REACH]
 

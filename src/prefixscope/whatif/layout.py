@@ -81,7 +81,7 @@ def on_own_lines(store: Store, *runs: Sequence[Piece]) -> tuple[Piece, ...]:
     """Join runs of pieces, with a line break after any that lacks one."""
     joined: list[Piece] = []
     for run in runs:
-        if run and joined and joined[-1].text[-1:] != "\n":
+        if run and joined and not joined[-1].ends_line:
             joined.append(store.piece("\n", joined[-1].section))
         joined += run
     return tuple(joined)

@@ -44,7 +44,8 @@ class KeyBar(Drawn):
                     palette = hint
                 else:
                     hints[binding.action] = hint
-        line = key_line(hints.values(), width, gap=1 + (width >= 100))
+        roomy = sum(hint.cell_len + 2 for hint in hints.values()) - 2 <= width
+        line = key_line(hints.values(), width, gap=1 + roomy)
         room = width - line.cell_len - palette.cell_len
         return Text.assemble(line, " " * room, palette) if room > 2 else line
 
