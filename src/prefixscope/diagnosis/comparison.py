@@ -35,20 +35,15 @@ class Cell(Struct, eq=False, gc=False):
     """Of the block in the prompt."""
     part: int
     """Of the piece in the block."""
+    start: float
+    """The size of all before it and its message's frame."""
     size: float
     """Of all before the piece."""
+    end: float
 
     @property
     def opens(self) -> bool:
         return self.block.opens and not self.part
-
-    @property
-    def start(self) -> float:
-        return self.size - (0 if self.part else len(self.block.frame))
-
-    @property
-    def end(self) -> float:
-        return self.size + self.piece.tokens * self.piece.weight
 
     def share(self, characters: int) -> float:
         """Roughly the size of that many of its characters."""
@@ -58,10 +53,11 @@ class Cell(Struct, eq=False, gc=False):
 def cells(blocks: Iterable[Block], index: int = 0, size: float = 0.0) -> list[Cell]:
     found = []
     for at, block in enumerate(blocks, index):
-        inside = size + len(block.frame)
-        for part, piece in enumerate(block.pieces):
-            found.append(Cell(block, piece, at, part, inside))
-            inside += piece.tokens * piece.weight
+        start, inside, part = size, size + len(block.frame), 0
+        for piece in block.pieces:
+            end = inside + piece.tokens * piece.weight
+            found.append(Cell(block, piece, at, part, start, inside, end))
+            start, inside, part = end, end, part + 1
         size += block.size
     return found
 

@@ -29,18 +29,11 @@ class Stretch(Struct, eq=False, gc=False):
 
     before: Cell | None
     after: Cell | None
-    fresh: bool = False
+    cell: Cell
+    """The later side, if there is one."""
+    same: bool
+    fresh: bool
     """The later side was not sent before; where there is an earlier side, only in the places that differ."""
-
-    @property
-    def cell(self) -> Cell:
-        cell = self.after or self.before
-        assert cell is not None
-        return cell
-
-    @property
-    def same(self) -> bool:
-        return bool(self.before and self.after and self.before.piece.text == self.after.piece.text)
 
     @property
     def versions(self) -> bool:
@@ -75,7 +68,9 @@ class SideBySide:
         related = bool(comparison and (verdict.continues or comparison.changes))
         for before, after in _aligned(old, new, related):
             fresh = after is not None and ((after.index, after.part) in edited or after.end > end + 1e-6)
-            self.stretches.append(Stretch(before, after, fresh))
+            same = before is not None and after is not None and before.piece.text == after.piece.text
+            if cell := after or before:
+                self.stretches.append(Stretch(before, after, cell, same, fresh))
 
         states = verdict.states
         self._read_end = self._place_of_token(states.read)

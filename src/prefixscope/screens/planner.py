@@ -1,5 +1,6 @@
 """The present plan, its undo history, and its simulation off the screen's thread."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from prefixscope.whatif.plan import Plan
 from prefixscope.whatif.search import Step, steps_of
 from prefixscope.whatif.simulation import Simulation
 
-_DRAWING_SECONDS = 0.05
+_DRAWING_SECONDS = 0.04
 
 
 @dataclass
@@ -50,6 +51,7 @@ class Planner:
         self._wanted: _Wanted | None = None
         self.busy = False
         self._expected: list[Plan] = []
+        self._drawn_by = 0.0
         self._timer: Timer | None = None
 
     def change(self, plan: Plan, preview: bool = False) -> None:
@@ -61,7 +63,7 @@ class Planner:
 
     def expect(self, plans: list[Plan]) -> None:
         """Simulate these once the screen has been drawn, so that the next step of a drag finds its figures ready."""
-        self._expected = plans
+        self._expected, self._drawn_by = plans, time.monotonic() + _DRAWING_SECONDS
         if self._timer:
             self._timer.stop()
         self._timer = self._owner.set_timer(_DRAWING_SECONDS, self._prepare)
@@ -75,6 +77,9 @@ class Planner:
                         self.analysis.workbench.run(plan, partial(give_way, plan))
 
         def give_way(plan: Plan) -> None:
+            """To the drawing of a step, and to any other plan that is wanted now."""
+            while not self.busy and time.monotonic() < self._drawn_by:
+                time.sleep(0.002)
             if plan not in ([self._wanted.plan] if self.busy and self._wanted else self._expected):
                 raise Abandoned
 

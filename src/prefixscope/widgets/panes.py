@@ -5,6 +5,7 @@ from itertools import chain, repeat
 from typing import ClassVar
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
@@ -52,6 +53,7 @@ class Panes(Widget, can_focus=True):
         """A place to bring into sight at the next drawing."""
         self._in_sight: list[tuple[Item, Row]] | None = None
         self._strips: list[Strip] = []
+        self._style = Style.null()
         self._fitted_to = Size()
         self._moved = self.auto_links = False
 
@@ -87,7 +89,7 @@ class Panes(Widget, can_focus=True):
             self.restyle(self._mask)
 
     def _redraw(self) -> None:
-        self._in_sight = None
+        self._in_sight, self._strips = None, []
         self.refresh()
 
     def _rows(self, index: int) -> list[Row]:
@@ -136,7 +138,13 @@ class Panes(Widget, can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._fit()
-        (width, height), faint, style = self.size, paint_of(self).faint, self.rich_style
+        # Textual also asks when only a neighbour has changed.
+        if not self._strips or self._style != self.rich_style:
+            self._lay_out()
+        return super().render_lines(crop)
+
+    def _lay_out(self) -> None:
+        (width, height), faint, self._style = self.size, paint_of(self).faint, self.rich_style
         visible, blank = self._visible(), Segment(" " * pane_width(width))
         count, shown = max(1, len(self._items)), len({item for item, _ in visible[:height]})
         scrolls = self._top != (0, 0) or len(visible) > height or shown < len(self._items)
@@ -144,10 +152,9 @@ class Panes(Widget, can_focus=True):
         thumb = range(first, first + 1 + shown * height // count) if scrolls else ()
         rows = chain((row for _, row in visible), repeat([blank, Segment("│", faint), blank]))
         self._strips = [
-            filled([*row, Segment(" " * (width % 2) + ("▐" if y in thumb else " "), faint)], width, style)
+            filled([*row, Segment(" " * (width % 2) + ("▐" if y in thumb else " "), faint)], width, self._style)
             for y, row in zip(range(height), rows, strict=False)
         ]
-        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         return self._strips[y]
