@@ -91,6 +91,9 @@ def on_screen(folder: Path) -> None:
     from benchmarks import screen
 
     timed = {f"{name}: drag": screen.drag(agent_log(folder, sessions)) for name, sessions in SIZES.items()}
+    timed["2,000 for OpenAI: drag"] = screen.drag(
+        written(folder / "chat.jsonl", jsonl(shapes.SHAPES["dialect chat"](10)))
+    )
     timed["200,000-token prompts:"] = screen.panes(written(folder / "huge.jsonl", jsonl(shapes.huge_prompts())))
     for name, found in timed.items():
         for what, times in found.items():
