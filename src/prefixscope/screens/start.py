@@ -57,7 +57,7 @@ class StartScreen(Screen[None]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "app.focus_next", "Next list"),
-        Binding("backspace", "parent", "Folder above"),
+        Binding("backspace", "parent", "Folder above", key_display="backspace"),
         Binding("q", "app.quit", "Quit"),
     ]
 
