@@ -39,6 +39,13 @@ def test_har_keeps_model_calls_only(tmp_path):
     assert skipped.origin.endswith(":1#3")
 
 
+def test_har_knows_a_call_by_its_body_whatever_the_method_says(tmp_path):
+    entry = har_entry(1)
+    entry["request"]["method"] = "POST."
+    [call], skipped = read_data(tmp_path, [archive(entry)])
+    assert (body(call), skipped) == (request(1), [])
+
+
 def test_har_with_polly_chunks_and_no_request_body(tmp_path):
     packed = gzip.compress(json.dumps(b.response(1)).encode())
     chunks = [base64.b64encode(chunk).decode() for chunk in (packed[:10], packed[10:])]
