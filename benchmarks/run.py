@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +21,10 @@ from benchmarks import shapes
 OURS = [sys.executable, "-m", "prefixscope"]
 PLAIN_PASS = [sys.executable, "-c", "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"]
 SIZES = {"2,000": 40, "20,000": 400}
+LONG_PLAN = (
+    "--sort-keys --mount-tools --sort-tools --split policy:5 --move time:turn --mark tools --pin-model "
+    "--pin-parameters --append-only --lifetime 1h"
+)
 
 
 def measure(command: list, runs: int = 3) -> tuple[float, float]:
@@ -114,27 +118,31 @@ def start(folder: Path) -> None:
 
 
 def follow(folder: Path) -> None:
-    from prefixscope.following import Follower
-
     for name, sessions in SIZES.items():
         with agent_log(folder, sessions).open(encoding="utf-8") as lines:
-            path = written(folder / "growing.jsonl", islice(lines, sessions * 50 - 40))
-            follower = Follower([str(path)])
-            analysis = follower.load(lambda done, total: None)
-            for arguments in ([], ["--move=time:turn", "--sort-tools"]):
-                analysis.simulate(arguments)
-                times = []
-                for line in islice(lines, 20):
-                    with path.open("a", encoding="utf-8") as file:
-                        file.write(line)
-                    began = time.perf_counter()
-                    follower.catch_up(analysis).simulate(arguments)
-                    times.append(time.perf_counter() - began)
-                show(
-                    f"{name}: one more request under --follow{', with a plan' * bool(arguments)}",
-                    statistics.median(times),
-                )
-        path.unlink()
+            follow_last(name, lines, sessions * 50, folder)
+    follow_last("one session of 2,000", iter(jsonl(shapes.SHAPES["one long session"](10))), 2_000, folder)
+
+
+def follow_last(name: str, lines: Iterator[str], count: int, folder: Path) -> None:
+    from prefixscope.following import Follower
+    from prefixscope.whatif.plan import parse_edits
+    from prefixscope.whatif.search import steps_of
+
+    path = written(folder / "growing.jsonl", islice(lines, count - 60))
+    follower = Follower([str(path)])
+    analysis = follower.load(lambda done, total: None)
+    for plan in map(parse_edits, ("", "--move time:turn --sort-tools", LONG_PLAN)):
+        steps_of(analysis.workbench, plan)
+        times = []
+        for line in islice(lines, 20):
+            with path.open("a", encoding="utf-8") as file:
+                file.write(line)
+            began = time.perf_counter()
+            steps_of(follower.catch_up(analysis).workbench, plan)
+            times.append(time.perf_counter() - began)
+        show(f"{name}: --follow, one more, {len(plan)} edits", statistics.median(times))
+    path.unlink()
 
 
 def other_shapes(folder: Path) -> None:

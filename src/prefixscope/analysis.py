@@ -1,7 +1,7 @@
 """`analyze()`: the one door to a log's figures, for the screen, the commands and other programs."""
 
 import os
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -106,7 +106,7 @@ class Analysis:
         with log.store.lock:
             requests, links = (log.requests, self.links) if routes is log.routes else (log.requests[:], self.links[:])
             tree = log.tree if routes is log.routes else log.tree.fork()
-            return Workbench(Bench(requests, links, routes, tree, names.varying, names.names, {}, []))
+            return Workbench(Bench(requests, links, routes, tree, names.varying, names.names, ChainMap(), []))
 
     def _diagnose(self) -> None:
         calls = self.as_sent.calls[len(self.verdicts) :]

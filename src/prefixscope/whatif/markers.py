@@ -19,7 +19,7 @@ from prefixscope.prompts.prompt import (
     tidy_marks,
 )
 from prefixscope.whatif import layout
-from prefixscope.whatif.edit import Bench, Edit, Prompts
+from prefixscope.whatif.edit import Bench, Edit, OutdatedError, Prompts
 from prefixscope.whatif.layout import BEFORE, SYSTEM_END, TURN
 
 PREVIOUS_TURN = "previous-turn"
@@ -88,15 +88,13 @@ class Mark(Edit, frozen=True):
     def describe(self) -> str:
         return f"Put a cache marker {_in_words(self.place)}"
 
-    @property
-    def needs_only_earlier_turns(self) -> bool:
-        return not self.place.startswith(BEFORE)
-
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
+        following: set[str] = bench.kept("following", set())
         if self.place.startswith(BEFORE):
-            bench.check_section(self.place.removeprefix(BEFORE))
-
-        following = _sections_from(prompts, self.place.removeprefix(BEFORE)) if self.place.startswith(BEFORE) else ()
+            bench.check_section(section := self.place.removeprefix(BEFORE))
+            if (more := _sections_from(prompts, section) - following) and bench.start:
+                raise OutdatedError
+            following |= more
 
         @cache
         def marked(opening: Opening, later: Marks) -> Opening:
@@ -104,7 +102,9 @@ class Mark(Edit, frozen=True):
             return bench.tree.opening(opening.blocks, _with_marker(opening.marks, depth, later), opening)
 
         edited = []
-        for request, prompt, previous in zip(bench.requests, prompts, bench.previous_turns(), strict=True):
+        for request, prompt, previous in zip(
+            bench.requests[bench.start :], prompts, bench.previous_turns(), strict=True
+        ):
             rules = bench.routes[prompt.setup].rules
             opening, marks = prompt.opening, prompt.marks
             if rules.kind != "breakpoint":
@@ -112,7 +112,7 @@ class Mark(Edit, frozen=True):
             elif self.place == TURN:
                 marks = _with_marker(marks, markable_depth(prompt.history), ())
             elif self.place == PREVIOUS_TURN:
-                depth = 0 if previous is None else common_depth(prompts[previous].history, prompt.history)
+                depth = 0 if previous is None else common_depth(bench.received[previous].history, prompt.history)
                 marks = _with_marker(marks, markable_depth(prompt.history, depth), ())
             else:
                 opening = marked(opening, ((0, marks[0][1]),) if marks else ())
@@ -167,7 +167,6 @@ class Lifetime(Edit, frozen=True):
 
     flag = "--lifetime"
     metavar = "TIME"
-    needs_only_earlier_turns = True
 
     name: str
 
@@ -184,7 +183,7 @@ class Lifetime(Edit, frozen=True):
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         offered = offered_lifetimes(bench, prompts)
-        if self.name not in offered:
+        if self.name not in offered and not bench.start:
             choice = f"choose from {', '.join(offered)}" if offered else "they have no choice of lifetime"
             raise InputError(f"the models in this log offer no lifetime {self.name!r}; {choice}")
 

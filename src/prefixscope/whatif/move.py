@@ -17,7 +17,6 @@ class Move(Edit, frozen=True):
 
     flag = "--move"
     metavar = "SECTION:PLACE"
-    needs_only_earlier_turns = True
 
     sections: tuple[str, ...]
     place: str
@@ -195,9 +194,10 @@ class Split(Edit, frozen=True):
 
         prompts = map_openings(prompts, split_opening)
         if bench.sections[self.section]:
-            bench.tree = Tree(bench.tree.store)  # nodes are shared by equal text, and would keep the old pieces
+            # Nodes are shared by equal text, and would keep the old pieces.
+            bench.tree = bench.kept("tree", Tree(bench.tree.store))
             prompts = map_openings(prompts, lambda opening: bench.tree.opening(opening.blocks, opening.marks))
             prompts = bench.map_histories(prompts, lambda block: split(block, 0)[0])
-        if name not in bench.sections:
+        if name not in bench.sections and not bench.start:
             raise InputError(f"{self.section} has fewer than {self.line} lines")
         return prompts

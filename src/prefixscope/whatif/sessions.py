@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cache
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -13,30 +14,33 @@ from prefixscope.whatif.tools import with_tools
 from prefixscope.whatif.turns import Cargo, send_with_turn
 
 _FROM_CONTENT = ("images", "betas", "engine")
+_Agent: TypeAlias = tuple[str, frozenset[Hashable]]
+"""A model, and the tools and stable text of an opening."""
 
 
 class AppendOnly(Edit, frozen=True):
     """Keep the history append-only: undo every trim, summary and edit of earlier messages."""
 
     flag = "--append-only"
-    needs_only_earlier_turns = True
     keeps_information = False
 
     def describe(self) -> str:
         return "Keep the history append-only"
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
-        edited: Prompts = []
-        for request, prompt, previous in zip(bench.requests, prompts, bench.previous_turns(), strict=True):
+        edited: Prompts = bench.kept("edited", [])
+        for request, prompt, previous in zip(
+            bench.requests[bench.start :], prompts, bench.previous_turns(), strict=True
+        ):
             if previous is not None and request.logged:
-                old, kept, history = prompts[previous].history, edited[previous].history, prompt.history
+                old, kept, history = bench.received[previous].history, edited[previous].history, prompt.history
                 if kept is not old or not extends(history, old):
                     start = _new_turn(old, history)
                     path = bench.tree.extend(kept, [node.block for node in history[start:]])
                     marks = tidy_marks([(len(kept) + max(0, depth - start), life) for depth, life in prompt.marks])
                     prompt = Prompt(prompt.setup, prompt.opening, path, marks)
             edited.append(prompt)
-        return edited
+        return edited[bench.start :]
 
 
 def _new_turn(old: Path, new: Path) -> int:
@@ -55,7 +59,6 @@ class PinModel(Edit, frozen=True):
     """Keep each session on the model that it began with."""
 
     flag = "--pin-model"
-    needs_only_earlier_turns = True
     keeps_information = False
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
@@ -64,7 +67,7 @@ class PinModel(Edit, frozen=True):
             return replace(setup, model=first.model, url=first.url)
 
         return [
-            Prompt(pinned(prompt.setup, prompts[first].setup), prompt.opening, prompt.history, prompt.marks)
+            Prompt(pinned(prompt.setup, bench.received[first].setup), prompt.opening, prompt.history, prompt.marks)
             for prompt, first in zip(prompts, bench.first_turns(), strict=True)
         ]
 
@@ -81,14 +84,14 @@ class PinParameters(Edit, frozen=True):
             own = [pair for pair in setup.parameters if pair[0] in _FROM_CONTENT]
             return replace(setup, parameters=tuple(sorted([*own, *chosen_parameters(earlier)])))
 
-        edited: Prompts = []
-        for prompt, link in zip(prompts, bench.links, strict=True):
+        edited: Prompts = bench.kept("edited", [])
+        for prompt, link in zip(prompts, bench.links[bench.start :], strict=True):
             earlier = None if link.compared is None else edited[link.compared]
             related = earlier and (link.continues or earlier.opening.end is prompt.opening.end)
             if earlier and related and earlier.setup.model == prompt.setup.model:
                 prompt = Prompt(pinned(prompt.setup, earlier.setup), prompt.opening, prompt.history, prompt.marks)
             edited.append(prompt)
-        return edited
+        return edited[bench.start :]
 
 
 def chosen_parameters(setup: Setup) -> tuple[tuple[str, str], ...]:
@@ -126,15 +129,15 @@ class ShareOpening(Edit, frozen=True):
             return with_tools(bench, parent, list(tools.values())), tuple(p for p in pieces if p.text not in known)
 
         # A parent is the first agent in the log, on the same model, with which an opening shares a tool or a section.
-        latest: dict[tuple[str, frozenset[Hashable]], Opening] = {}
-        parent_kinds: dict[tuple[str, frozenset[Hashable]], tuple[str, frozenset[Hashable]] | None] = {}
+        latest: dict[_Agent, Opening] = bench.kept("latest", {})
+        parent_kinds: dict[_Agent, _Agent | None] = bench.kept("parents", {})
         edited, cargoes = [], []
-        for prompt, link, first in zip(prompts, bench.links, bench.first_turns(), strict=True):
+        for prompt, link, first in zip(prompts, bench.links[bench.start :], bench.first_turns(), strict=True):
             kind = (prompt.setup.model, traits(prompt.opening))
             if kind not in parent_kinds:
                 kin = (other for other in latest if other[0] == kind[0] and not other[1].isdisjoint(kind[1]))
                 revised = link.continues and link.session == bench.links[first].session
-                revised = revised and len(kind[1] ^ traits(prompts[first].opening)) < len(kind[1])
+                revised = revised and len(kind[1] ^ traits(bench.received[first].opening)) < len(kind[1])
                 parent_kinds[kind] = None if revised else next(kin, None)
             cargo: Cargo = ()
             if parent := parent_kinds[kind]:

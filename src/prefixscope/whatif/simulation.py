@@ -1,19 +1,18 @@
 """A log under a plan: its edited prompts, run through the one simulator."""
 
-from collections import OrderedDict
-from typing import Self, TypeVar
+from typing import Self
+from weakref import WeakValueDictionary
 
 from prefixscope.caches.simulator import Simulator
 from prefixscope.diagnosis.verdict import Judge, Verdict
-from prefixscope.errors import InputError
 from prefixscope.memory import collector_paused
 from prefixscope.prompts.divergence import shared_size
-from prefixscope.whatif.edit import Bench, Progress, Prompts, carry_on
+from prefixscope.whatif.edit import BETWEEN_REPORTS, Bench, Edit, Progress, Prompts, carry_on
 from prefixscope.whatif.move import Move
 from prefixscope.whatif.plan import Plan
+from prefixscope.whatif.stage import Stage
 
 _REMEMBERED = 8
-_T = TypeVar("_T")
 
 
 class Simulation:
@@ -29,11 +28,18 @@ class Simulation:
         self.totals = self._simulator.totals
         self._judge = Judge(bench.tree.store, bench.varying, reported=not plan and not bench.routes.hypothetical)
         self._verdicts: dict[int, Verdict] = {}
+        self._output_saving = 0.0
 
-    def replay(self) -> Self:
-        """Run the prompts that have not been run yet."""
-        done = len(self.calls)
-        self._simulator.replay(self.bench.requests[done : len(self.prompts)], self.bench.watched(self.prompts[done:]))
+    def replay(self, progress: Progress = carry_on) -> Self:
+        """Run the prompts that have not been run yet. If `progress` cancels it, it can go on later."""
+        for start in range(len(self.calls), len(self.prompts), BETWEEN_REPORTS):
+            progress()
+            end = min(start + BETWEEN_REPORTS, len(self.prompts))
+            calls = self._simulator.replay(self.bench.requests[start:end], self.prompts[start:end])
+            if self.is_lossy:
+                pairs = zip(self.as_sent.calls[start:end], calls, strict=True)
+                switched = [(old, new) for old, new in pairs if old.route.server != new.route.server]
+                self._output_saving += sum((old.output_cost or 0) - (new.output_cost or 0) for old, new in switched)
         return self
 
     def verdict(self, index: int, against: int | None = None) -> Verdict:
@@ -64,16 +70,7 @@ class Simulation:
     def saving(self) -> float | None:
         """Against the prediction for the log as sent. Output counts only where the model changed."""
         before, after = self.as_sent.totals.cost, self.totals.cost
-        if before is None or after is None:
-            return None
-        if not self.is_lossy:
-            return before - after
-        switched = (
-            pair
-            for pair in zip(self.as_sent.calls, self.calls, strict=False)
-            if pair[0].route.server != pair[1].route.server
-        )
-        return before - after + sum((old.output_cost or 0) - (new.output_cost or 0) for old, new in switched)
+        return None if before is None or after is None else before - after + self._output_saving
 
     @property
     def saved_tokens(self) -> int:
@@ -96,7 +93,7 @@ class Simulation:
         """Why the provider would not take the plan."""
         if not self.displaces_tools:
             return None
-        rules = next((call.route.rules for call in self.calls if call.route.rules.fixed_tools), None)
+        rules = next((route.rules for route in list(self.bench.routes.values()) if route.rules.fixed_tools), None)
         return f"Not possible on the {rules.name} API, which fixes where tools go." if rules else None
 
     @property
@@ -104,31 +101,38 @@ class Simulation:
         return [*filter(None, [self.impossible]), *self.bench.notes]
 
 
+class _WhatIf(Simulation):
+    """One more edit after a shorter plan, whose simulation it keeps alive."""
+
+    def __init__(self, source: Simulation, edit: Edit, progress: Progress) -> None:
+        self.source = source
+        self.stage = Stage(edit, source.bench, source.prompts, progress)
+        super().__init__((*source.plan, edit), self.stage.bench, self.stage.prompts, source.as_sent)
+
+
 class Workbench:
-    """Runs plans. It remembers the latest, so that a drag applies only the edit that moves."""
+    """Runs plans. It remembers the latest, so a drag applies one edit, and a growing log only its new requests."""
 
     def __init__(self, bench: Bench) -> None:
         self.as_sent = Simulation((), bench, [request.prompt for request in bench.requests]).replay()
         self._sections = (bench.sections.copy(), bench.varying.copy())
-        self._edited: OrderedDict[Plan, tuple[Bench, Prompts]] = OrderedDict()
-        self._simulations: OrderedDict[Plan, Simulation] = OrderedDict()
+        self._alive: WeakValueDictionary[Plan, _WhatIf] = WeakValueDictionary()
+        self._latest: list[Simulation] = []
 
     def run(self, plan: Plan, progress: Progress = carry_on) -> Simulation:
         """Raises InputError for an edit that does not fit the log."""
         if not plan:
             return self.as_sent
         with self.as_sent.bench.tree.store.lock, collector_paused():
-            simulation = self._simulations.pop(plan, None)
-            if simulation is None or not self._bring_up_to_date(simulation):
-                simulation = Simulation(plan, *self._apply(plan, progress), self.as_sent)
-            simulation.bench.progress = progress
-            _remember(self._simulations, plan, simulation.replay())
-            simulation.bench.progress = carry_on
-        return simulation
+            chain = [self.as_sent]
+            for edit in plan:
+                chain.append(self._after(chain[-1], edit, progress))
+            self._latest = [*(other for other in self._latest if other not in chain), chain[-1]][-_REMEMBERED:]
+            return chain[-1].replay(progress)
 
     def remembered(self, plan: Plan) -> Simulation | None:
         """What `run` would give, if that takes no work."""
-        simulation = self._simulations.get(plan) if plan else self.as_sent
+        simulation = self._alive.get(plan) if plan else self.as_sent
         return simulation if simulation and len(simulation.calls) == len(self.as_sent.calls) else None
 
     def catch_up(self) -> None:
@@ -136,39 +140,14 @@ class Workbench:
         as_sent = self.as_sent
         as_sent.prompts += [request.prompt for request in as_sent.bench.requests[len(as_sent.prompts) :]]
         as_sent.replay()
-        self._edited.clear()
         if self._sections != (sections := (as_sent.bench.sections.copy(), as_sent.bench.varying.copy())):
             self._sections = sections
-            self._simulations.clear()
+            self._alive.clear()
 
-    def _bring_up_to_date(self, simulation: Simulation) -> bool:
-        """Edit only the requests that the log has gained. False where they may change how earlier ones are edited."""
-        if (done := len(simulation.prompts)) == len(self.as_sent.prompts):
-            return True
-        if not all(edit.needs_only_earlier_turns for edit in simulation.plan):
-            return False
-        bench, prompts = self.as_sent.bench.conversations_from(done, simulation.bench)
-        try:
-            for edit in simulation.plan:
-                prompts = edit.apply(bench, prompts)
-        except InputError:  # it may name something that only other conversations have
-            return False
-        simulation.prompts += prompts[done - len(self.as_sent.prompts) :]
-        return True
-
-    def _apply(self, plan: Plan, progress: Progress) -> tuple[Bench, Prompts]:
-        done = next((length for length in range(len(plan), 0, -1) if plan[:length] in self._edited), 0)
-        bench, prompts = self._edited.pop(plan[:done]) if done else (self.as_sent.bench, self.as_sent.prompts)
-        for length in range(done, len(plan) + 1):
-            if length > done:
-                bench = bench.fork(progress)
-                prompts = plan[length - 1].apply(bench, prompts)
-            if length:
-                _remember(self._edited, plan[:length], (bench, prompts))
-        return bench, prompts
-
-
-def _remember(memory: OrderedDict[Plan, _T], plan: Plan, value: _T) -> None:
-    memory[plan] = value
-    if len(memory) > _REMEMBERED:
-        memory.popitem(last=False)
+    def _after(self, source: Simulation, edit: Edit, progress: Progress) -> Simulation:
+        # It is taken out meanwhile, since an edit that raises leaves its stage half done.
+        simulation = self._alive.pop((*source.plan, edit), None)
+        if not (simulation and simulation.source is source and simulation.stage.catch_up()):
+            simulation = _WhatIf(source, edit, progress)
+        self._alive[simulation.plan] = simulation
+        return simulation

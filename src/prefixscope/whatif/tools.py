@@ -15,7 +15,7 @@ from prefixscope.prompts.blocks import Block, Kind
 from prefixscope.prompts.prompt import DEFERRED_TOOL, Opening, Prompt, tidy_marks
 from prefixscope.prompts.section_names import title_name
 from prefixscope.prompts.tool_order import UNLISTED, check_tool_order, order_tools
-from prefixscope.whatif.edit import Bench, Edit, Prompts, map_openings
+from prefixscope.whatif.edit import Bench, Edit, OutdatedError, Prompts, map_openings
 from prefixscope.whatif.turns import Cargo, send_with_turn
 
 
@@ -63,7 +63,8 @@ def with_description(bench: Bench, tool: Block, description: str) -> Block:
 def _ordered(bench: Bench, prompts: Prompts, order: Sequence[str]) -> Prompts:
     tools = all_tools(prompts)
     names = [tool.name for tool in tools]
-    check_tool_order(order, names)
+    if not bench.start:
+        check_tool_order(order, names)
     places = {names[at]: place for place, at in enumerate(order_tools(names, order))}
     # Deferred tools go last, since they cannot carry a marker.
     rank = {tool: (tool.role == DEFERRED_TOOL, places[name]) for tool, name in zip(tools, names, strict=True)}
@@ -76,7 +77,6 @@ class SortTools(Edit, frozen=True):
     """Sort the tools by name."""
 
     flag = "--sort-tools"
-    needs_only_earlier_turns = True
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         return _ordered(bench, prompts, (UNLISTED,))
@@ -87,7 +87,6 @@ class OrderTools(Edit, frozen=True):
 
     flag = "--tool-order"
     metavar = "NAME,NAME,..."
-    needs_only_earlier_turns = True
 
     order: tuple[str, ...]
 
@@ -113,9 +112,11 @@ class MountTools(Edit, frozen=True):
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         firsts = bench.first_turns()
-        by_session: dict[int, dict[str, Block]] = defaultdict(dict)
+        by_session: dict[int, dict[str, Block]] = bench.kept("tools", defaultdict(dict))
         for first, opening in dict.fromkeys(zip(firsts, (prompt.opening for prompt in prompts), strict=True)):
             for tool in opening.tools:
+                if first < bench.start and tool.name not in by_session[first]:
+                    raise OutdatedError
                 by_session[first].setdefault(tool.name, tool)
 
         @cache
@@ -156,20 +157,24 @@ class Lift(Edit, frozen=True):
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         tools = all_tools(prompts)
         versions = {tool: description_of(tool).split("\n") for tool in tools if tool.name == self.tool}
-        if not versions:
+        if not versions and not bench.start:
             known = ", ".join(sorted({tool.name for tool in tools})) or "none"
             raise InputError(f"no tool is named {self.tool!r}; this log has {known}")
-        stable = set.intersection(*map(set, versions.values())) | {""}
+        stable = bench.kept("stable", _common_lines(versions.values()))
         section = title_name(f"{self.tool} list")
         lifted: dict[Block, Block] = {}
         cargoes: dict[Block, Cargo] = {}
         for tool, lines in versions.items():
+            if not stable.issubset(["", *lines]):
+                raise OutdatedError
             kept = "\n".join(line for line in lines if line in stable).rstrip("\n")
             lifted[tool] = with_description(bench, tool, kept)
             if varying := [line for line in lines if line not in stable]:
                 text = "\n".join((f"For the tool {self.tool}:", *varying, ""))
                 cargoes[tool] = (bench.tree.store.piece(text, section, weight=max(1, tool.pieces[0].weight)),)
-        if not cargoes:
+        if not bench.kept("varies", bool(cargoes)):
+            if cargoes:
+                raise OutdatedError
             return prompts
         bench.sections[section] = True
         bench.varying.add(section)
@@ -182,6 +187,10 @@ class Lift(Edit, frozen=True):
         return send_with_turn(bench, edited, [cargo(prompt.opening) for prompt in prompts])
 
 
+def _common_lines(versions: Iterable[list[str]]) -> set[str]:
+    return set.intersection(*[set(lines) for lines in versions] or [set()]) | {""}
+
+
 def _map_tools(bench: Bench, opening: Opening, change: Callable[[Block], Block]) -> Opening:
     return with_tools(bench, opening, [change(tool) for tool in opening.tools])
 
@@ -190,7 +199,6 @@ class SortKeys(Edit, frozen=True):
     """Sort the keys of the JSON in tool schemas and tool calls."""
 
     flag = "--sort-keys"
-    needs_only_earlier_turns = True
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         @cache

@@ -26,7 +26,7 @@ class _Sent(Struct, gc=False):
 def send_with_turn(bench: Bench, prompts: Prompts, cargoes: Sequence[Cargo], piecemeal: bool = False) -> Prompts:
     """Append each request's cargo if it differs from the last one sent. `piecemeal` appends only its unsent pieces."""
     store, extend = bench.tree.store, bench.tree.extend
-    sent: list[_Sent | None] = []
+    sent: list[_Sent | None] = bench.kept("sent", [])
     edited = []
 
     def block_for(cargo: Cargo, after: Block | None, framed: bool) -> Block:

@@ -60,7 +60,6 @@ class Round(Edit, frozen=True):
 
     flag = "--round"
     metavar = "SECTION:UNIT"
-    needs_only_earlier_turns = True
     keeps_information = False
 
     section: str
@@ -118,12 +117,13 @@ class Replace(Edit, frozen=True):
             found = found or self.old in text
             return text.replace(self.old, self.new)
 
-        if self.first > len(prompts):
+        if self.first > len(bench.received):
             raise InputError(f"there is no request {self.first}; the log has {len(prompts)}")
-        edited = _reword(bench, prompts[self.first - 1 :], self.section, replace)
-        if not found:
+        spared = max(0, self.first - 1 - bench.start)
+        edited = _reword(bench, prompts[spared:], self.section, replace)
+        if not found and not bench.start:
             raise InputError(f"{self.section} does not contain {brief(self.old, 60)!r}")
-        return prompts[: self.first - 1] + edited
+        return prompts[:spared] + edited
 
 
 class Freeze(Edit, frozen=True):
@@ -131,7 +131,6 @@ class Freeze(Edit, frozen=True):
 
     flag = "--freeze"
     metavar = "SECTION"
-    needs_only_earlier_turns = True
     keeps_information = False
 
     section: str
@@ -156,7 +155,7 @@ class Freeze(Edit, frozen=True):
 
         firsts = bench.first_turns()
         edited = [
-            Prompt(prompt.setup, frozen(prompt.opening, prompts[first].opening), prompt.history, prompt.marks)
+            Prompt(prompt.setup, frozen(prompt.opening, bench.received[first].opening), prompt.history, prompt.marks)
             for prompt, first in zip(prompts, firsts, strict=True)
         ]
         return self._freeze_context(bench, edited, firsts) if bench.sections[self.section] else edited
@@ -185,8 +184,9 @@ class Freeze(Edit, frozen=True):
         sessions: dict[int, list[int]] = {}
         for index, first in enumerate(firsts):
             sessions.setdefault(first, []).append(index)
-        for indexes in sessions.values():
-            values: list[Piece] = []
+        first_values: dict[int, list[Piece]] = bench.kept("first values", {})
+        for first, indexes in sessions.items():
+            values = first_values.setdefault(first, [])
 
             def first_value(block: Block, values: list[Piece] = values) -> Block:
                 values += [piece for piece in block.pieces if piece.section == self.section][: 1 - len(values)]
