@@ -217,7 +217,8 @@ class Analysis:
             },
             "findings": [_finding_dict(finding) for finding in self.findings],
             "requests": requests,
-            "skipped": [{"origin": inert_line(s.origin), "reason": inert_line(s.reason)} for s in self.log.skipped],
+            "skipped": list(map(_fault_dict, self.log.skipped)),
+            "damaged": list(map(_fault_dict, self.log.damaged)),
         }
 
     def _request_dict(self, verdict: Verdict) -> dict[str, Any]:
@@ -243,6 +244,10 @@ class Analysis:
             "unseen": list(request.unseen),
             "provider_diagnosis": request.provider_diagnosis and inert_line(request.provider_diagnosis),
         }
+
+
+def _fault_dict(record: Skipped) -> dict[str, str]:
+    return {"origin": inert_line(record.origin), "reason": inert_line(record.reason)}
 
 
 def _finding_dict(finding: Finding) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def load(logs: Sequence[str], **options: Any) -> "Analysis":
 
     gc.disable()  # the process ends with the command, and its data has no cycles
     from prefixscope.analysis import analyze
-    from prefixscope.reports.notices import skipped_lines
+    from prefixscope.reports.notices import record_faults
 
     try:
         analysis = analyze(logs, **options)
@@ -40,7 +40,7 @@ def load(logs: Sequence[str], **options: Any) -> "Analysis":
     finally:
         gc.freeze()
         gc.enable()
-    for line in skipped_lines(analysis):
+    for line in record_faults(analysis):
         click.echo(line, err=True)
     return analysis
 

@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from prefixscope.dialects.streams import assemble
+from prefixscope.dialects.usage import read_usage
 from prefixscope.dialects.wire import Body, Json, count, dump, parse, without
 from prefixscope.logs.compression import inflate
-from prefixscope.logs.exchange import FAILED, Exchange, Skipped
-from prefixscope.logs.format import Item, as_name, fields_of, value_of
+from prefixscope.logs.exchange import BAD_BODY, FAILED, Exchange, Skipped
+from prefixscope.logs.format import Item, as_name, embedded, fields_of, value_of
 
 _MODEL_PATH = re.compile(
     r"(/v1/messages|/completions?|/responses|/converse(-stream)?|/invoke(-with-response-stream)?"
@@ -71,7 +72,7 @@ def request_body(body: Any) -> Body | None:
     """The fields of a request that the log kept as raw fields, as text or as bytes."""
     if isinstance(body, _TEXT):
         try:
-            body = fields_of(inflate(body).decode("utf-8-sig") if isinstance(body, bytes) else body)
+            body = fields_of((inflate(body).decode() if isinstance(body, bytes) else body).removeprefix("\ufeff"))
         except ValueError:
             return None
     if not isinstance(body, dict):
@@ -80,6 +81,13 @@ def request_body(body: Any) -> Body | None:
         # Gemini's Code Assist endpoint wraps the usual body.
         return {"model": body["model"]} | (request_body(bytes(body["request"])) or {})
     return body
+
+
+def is_damaged(request: Any) -> bool:
+    """Whether what a log kept of a request was meant as JSON, and does not parse."""
+    if isinstance(request, bytes):
+        return bool(request) and request_body(request) is None
+    return isinstance(request, str) and request.lstrip().startswith(("{", "[")) and embedded(request) is request
 
 
 def response_body(body: Any) -> Json | None:
@@ -152,6 +160,9 @@ def http_call(exchange: Exchange, *, request: Any, response: Any, status: Any, h
     if is_other_url(exchange.url):
         return []
     body, expected = request_body(request), is_model_url(exchange.url)
+    exchange.damaged = body is None and is_damaged(request)
+    # An unknown URL with a damaged body is a model call if the response counts tokens.
+    expected = expected or (exchange.damaged and read_usage(response_body(response) or {}) is not None)
     if body and (has_prompt(body) or (expected and "prompt" in body)):
         exchange.body = body
     elif not expected or not (request or response):
@@ -162,7 +173,8 @@ def http_call(exchange: Exchange, *, request: Any, response: Any, status: Any, h
     if not expected and not has_usage(exchange.response) and not (body and as_name(value_of(body, "model"))):
         return []
     if exchange.body is None and not has_usage(exchange.response) and not failure(status, exchange.response):
-        return [] if body else [Skipped(exchange.origin, "the log has neither this call's request nor its usage")]
+        reason = BAD_BODY if exchange.damaged else "the log has neither this call's request nor its usage"
+        return [] if body else [Skipped(exchange.origin, reason)]
     return [settle(exchange, status, headers)]
 
 

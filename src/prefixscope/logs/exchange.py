@@ -8,6 +8,7 @@ from prefixscope.dialects.wire import Body, Json
 from prefixscope.prompts.usage import Usage
 
 FAILED = "the call failed with an error"
+BAD_BODY = "the request is not valid JSON, and may have been cut short"
 
 
 class Loss(StrEnum):
@@ -26,6 +27,8 @@ class Exchange(msgspec.Struct, kw_only=True):
     """Where it was read, such as `calls.jsonl:12`."""
     body: Body | None = None
     """The request in a provider's own shape; None where the log has usage only."""
+    damaged: bool = False
+    """It has no body because the logged one cannot be parsed."""
     response: Json | None = None
     """The response in the provider's unstreamed shape."""
     url: str | None = None

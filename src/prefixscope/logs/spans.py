@@ -5,7 +5,7 @@ from typing import Any
 
 from prefixscope.dialects.usage import usage_of
 from prefixscope.dialects.wire import Body, Json, as_list, count, dig, first_of, to_body
-from prefixscope.logs.calls import has_prompt, settle
+from prefixscope.logs.calls import has_prompt, is_damaged, settle
 from prefixscope.logs.exchange import Exchange, Loss, Skipped
 from prefixscope.logs.format import Item, as_name, as_object, embedded
 from prefixscope.logs.messages import chat_body, is_fragment
@@ -13,6 +13,7 @@ from prefixscope.prompts.usage import Usage
 
 _NUMBERED = re.compile(r"(\d+)\.(.+)")
 _CUT_TEXT = re.compile(rb"__REDACTED__|@@@langfuseMedia:")
+_MESSAGE_KEYS = ("gen_ai.input.messages", "ai.prompt.messages")
 _SAME_CALL = "a span around another span of the same call"
 
 
@@ -83,6 +84,8 @@ def set_prompt(exchange: Exchange, logged_input: Any, attributes: Json, paramete
         if any(_CUT_TEXT.search(value) for value in body.values()):
             lost.add(Loss.TEXT)
         exchange.body, exchange.lost = body, frozenset(lost)
+    else:
+        exchange.damaged = is_damaged(logged_input) or is_damaged(first_of(attributes, *_MESSAGE_KEYS))
 
 
 def _is_framework_object(logged: Json) -> bool:
@@ -101,7 +104,7 @@ def _converted_body(logged: Any, flattened: Json, attributes: Json, parameters: 
     )
     messages = logged if isinstance(logged, list) else dig(logged, "messages")
     candidates = (
-        (first_of(attributes, "gen_ai.input.messages", "ai.prompt.messages"), system),
+        (first_of(attributes, *_MESSAGE_KEYS), system),
         (messages, dig(logged, "system") or system),
         (flattened.get("messages"), None),
     )

@@ -89,7 +89,7 @@ def _coverage(analysis: Analysis, policy: Policy, baseline: Analysis | None) -> 
         advice = "Record at least two turns of a conversation, or two that share an opening."
         yield Result("FAIL", f"Nothing to judge: {why}.", [advice] * cached)
     for log in filter(None, (analysis, baseline)):
-        lost = [record for record in log.log.skipped if not record.harmless]
+        lost = [record for record in log.log.skipped if not record.harmless] + log.log.damaged
         if lost:
             text = f"{counted(len(lost), 'record')} of {log_name(log)} could not be read, and may hide a break."
             details = [inert_line(f"{record.origin}: {record.reason}") for record in lost[:3]]

@@ -10,11 +10,13 @@ from prefixscope.words import capital, counted, listed
 _MOST_LISTED = 10
 
 
-def skipped_lines(analysis: Analysis) -> list[str]:
-    skipped = analysis.log.skipped
-    lines = [inert_line(f"{record.origin}: skipped: {record.reason}") for record in skipped[:_MOST_LISTED]]
-    more = len(skipped) - len(lines)
-    return lines + [f"and {more:,} more; report --json lists them all"] * bool(more)
+def record_faults(analysis: Analysis) -> list[str]:
+    """Where records were skipped or only partly read. These lines name files, so no export has them."""
+    log = analysis.log
+    lines = [f"{record.origin}: skipped: {record.reason}" for record in log.skipped[:_MOST_LISTED]]
+    lines += [f"{record.origin}: only its usage counts: {record.reason}" for record in log.damaged[:_MOST_LISTED]]
+    more = len(log.skipped) + len(log.damaged) - len(lines)
+    return [*map(inert_line, lines), *[f"and {more:,} more; report --json lists them all"] * bool(more)]
 
 
 def record_command(analysis: Analysis) -> str:

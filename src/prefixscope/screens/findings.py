@@ -16,7 +16,7 @@ from prefixscope.diagnosis.findings import Finding
 from prefixscope.diagnosis.side_by_side import State
 from prefixscope.prompts.inert import brief, inert_line
 from prefixscope.reports import text as report
-from prefixscope.reports.notices import notices, skipped_lines
+from prefixscope.reports.notices import notices, record_faults
 from prefixscope.reports.states import shares
 from prefixscope.screens.view import ChangePlan, ShowRequest, View
 from prefixscope.whatif.plan import parse_plan, with_edit
@@ -165,5 +165,5 @@ def _sources(analysis: Analysis, paint: Paint) -> Text:
                 paint.plain,
             )
         )
-    lines += [Text(), *(Text(line, paint.warning) for line in skipped_lines(analysis))]
+    lines += [Text(), *(Text(line, paint.warning) for line in record_faults(analysis))]
     return Text("\n").join([*lines, *(Text(line, paint.muted) for line in notices(analysis))])

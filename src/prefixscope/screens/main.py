@@ -18,7 +18,7 @@ from prefixscope.analysis import Analysis
 from prefixscope.output import write_output
 from prefixscope.prompts.inert import inert_line
 from prefixscope.reports import text as report
-from prefixscope.reports.notices import skipped_lines
+from prefixscope.reports.notices import record_faults
 from prefixscope.reports.volume import DEFAULT_DAILY_REQUESTS, read_volume
 from prefixscope.screens.background import Abandoned, keep_going
 from prefixscope.screens.dialogs import Ask
@@ -106,8 +106,11 @@ class MainScreen(Screen[None]):
         self.call_after_refresh(self.explorer.enter)
         if self._first_plan:
             self.planner.change(self._first_plan)
-        if skipped := self.analysis.log.skipped:
-            self.warn(f"{counted(len(skipped), 'record')} skipped; 2 lists them. {skipped_lines(self.analysis)[0]}")
+        if faults := record_faults(self.analysis):
+            log = self.analysis.log
+            lost = {"skipped": log.skipped, "damaged": log.damaged}
+            counts = ", ".join(f"{counted(len(records), 'record')} {how}" for how, records in lost.items() if records)
+            self.warn(f"{counts}; 2 lists them. {faults[0]}")
 
     def warn(self, message: str) -> None:
         self.notify(inert_line(message), severity="warning", markup=False, timeout=8)

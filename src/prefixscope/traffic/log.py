@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from prefixscope.caches.routes import Routes
 from prefixscope.caches.visible import Visible
-from prefixscope.logs.exchange import Exchange, Loss, Skipped
+from prefixscope.logs.exchange import BAD_BODY, Exchange, Loss, Skipped
 from prefixscope.prompts.blocks import Block, Kind, Piece, Store
 from prefixscope.prompts.prompt import (
     BILLING,
@@ -35,6 +35,8 @@ class Log:
     def __init__(self, records: Iterable[Exchange | Skipped], routes: Routes, tokenizer: Tokenizer) -> None:
         self.requests: list[Request] = []
         self.skipped: list[Skipped] = []
+        self.damaged: list[Skipped] = []
+        """Calls that count by their usage alone, since their request cannot be parsed."""
         self.losses: set[Loss] = set()
         self.notes: dict[str, None] = {}
         """What the readers say of their formats."""
@@ -77,6 +79,8 @@ class Log:
             try:
                 drafts.append(self.drafter.draft(record, self._records))
                 self.losses |= record.lost
+                if record.damaged:
+                    self.damaged.append(Skipped(record.origin, BAD_BODY))
                 if record.note:
                     self.notes[record.note] = None
             except RecursionError:

@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from prefixscope.dialects.usage import read_usage
 from prefixscope.dialects.wire import Body, Json, count, dig, dump, join_items, parse, split_items, to_body
-from prefixscope.logs.calls import clean_url, has_prompt, request_body, settle
+from prefixscope.logs.calls import clean_url, has_prompt, is_damaged, request_body, settle
 from prefixscope.logs.exchange import FAILED, Exchange, Loss, Skipped
 from prefixscope.logs.format import Format, Item, as_name, as_object, decode, embedded, value_of
 from prefixscope.logs.messages import is_fragment
@@ -74,6 +74,7 @@ class LiteLlm(Format):
         if call := as_name(row.id or row.request_id):
             exchange.call_id = f"{call} {start}"
         _set_body(exchange, row)
+        exchange.damaged = not exchange.body and any(map(is_damaged, (row.proxy_server_request, parse(row.messages))))
         if exchange.body is None and exchange.usage is None:
             return [Skipped(origin, "the record has neither a prompt nor token counts")]
         # A trace id that the caller did not set is new for each call. The prompts then show the sessions better.

@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from prefixscope.dialects.wire import Body, dump
 from prefixscope.logs import calls
-from prefixscope.logs.exchange import Exchange
+from prefixscope.logs.exchange import BAD_BODY, Exchange
 from prefixscope.logs.format import (
     FAULTS,
     AmbiguousError,
@@ -97,14 +97,15 @@ def _read_envelope(envelope: _Envelope, body: Body | None, origin: str) -> list[
         return []
     if isinstance(envelope.usage, dict) and not calls.has_usage(response):
         response = (response or {}) | {"usage": envelope.usage}
-    model = as_name(envelope.model)
+    model, damaged = as_name(envelope.model), body is None and calls.is_damaged(envelope.request)
     if body is None or not (calls.has_prompt(body) or "prompt" in body or "input" in body):
         if not calls.has_usage(response) and not (calls.is_model_url(url) and calls.failure(envelope.status, response)):
-            raise _NoRequestError
+            raise UnusableError(BAD_BODY) if damaged else _NoRequestError
         model, body = model or as_name(value_of(body or {}, "model")), None
     exchange = Exchange(
         origin=origin,
         body=body,
+        damaged=damaged,
         response=response,
         url=url,
         time=to_epoch(envelope.timestamp),

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw
 
 from prefixscope.dialects.wire import Body, Json, parse
-from prefixscope.logs.calls import has_usage, request_body, response_body, settle
+from prefixscope.logs.calls import has_usage, is_damaged, request_body, response_body, settle
 from prefixscope.logs.exchange import Exchange, Skipped
 from prefixscope.logs.format import FAULTS, Format, Item, UnusableError, as_name, attempt, skip_for, value_of
 from prefixscope.logs.formats.claude_code_requests import take_betas
@@ -45,6 +45,7 @@ def pair_bodies(exchange: Exchange, request: str | bytes | None, response: str |
     exchange.body, exchange.response = request_body(request), response_body(response)
     if exchange.body is None and not (exchange.usage or has_usage(exchange.response)):
         return Skipped(exchange.origin, "the request and response bodies are missing or cut short")
+    exchange.damaged = exchange.body is None and is_damaged(request)
     take_betas(exchange)
     return settle(exchange)
 
