@@ -1,4 +1,4 @@
-"""A request that a tool cut short is named, and its usage still counts."""
+"""Calls that a log kept only in part are named, and what is there still counts."""
 
 import base64
 import json
@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from prefixscope.reports.notices import notices
+from tests.builders import analyze
 from tests.logs import builders
 from tests.logs.builders import archive, envelope, har_entry, lines, read_data, reads, request
 
@@ -78,3 +80,11 @@ def test_the_report_names_the_line_and_the_gate_fails(tmp_path):
     assert "calls.jsonl:2: only its usage counts: the request is not valid JSON" in report.stderr
     assert [record["origin"] for record in json.loads(report.stdout)["damaged"]] == ["calls.jsonl:2"]
     assert check.returncode == 1 and "may hide a break" in check.stdout
+
+
+def test_the_report_says_when_only_some_requests_have_usage(tmp_path):
+    def covered(log):
+        return [notice for notice in notices(analyze(tmp_path, log)) if notice.startswith("Reported")]
+
+    assert covered([envelope(0), envelope(1)]) == []
+    assert "cover 1 of 2 requests" in covered([envelope(0, response=None), envelope(1)])[0]

@@ -230,3 +230,13 @@ def test_a_cancelled_simulation_leaves_nothing_half_done(tmp_path):
             analysis.workbench.run(plan, ([None] * reports_allowed).pop)
         assert analysis.workbench.remembered(plan) is None
     assert analysis.simulate(plan).totals == analyze(tmp_path, clocked()).simulate(plan).totals
+
+
+@pytest.mark.parametrize("bare", [0, 2, 4])
+@pytest.mark.parametrize(
+    "edit", ["--mount-tools", "--freeze time", "--freeze tools", "--move time:turn", "--append-only", "--share-opening"]
+)
+def test_no_edit_adds_text_to_a_request_that_has_only_usage(tmp_path, edit, bare):
+    log = clocked()
+    log[bare] |= {"request": None, "response": {"model": "claude-sonnet-4-5", "usage": {"input_tokens": 3_400}}}
+    assert analyze(tmp_path, log).simulate(parse_edits(edit)).calls[bare].total == 3_400

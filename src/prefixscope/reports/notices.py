@@ -46,10 +46,13 @@ def notices(analysis: Analysis) -> Iterator[str]:
             else f"{counted(untimed, 'request')} without a time took that of the one before."
         )
     if bare := sum(not request.logged for request in requests):
+        apart = " to others of its kind, and shares nothing with a logged prompt" * (bare < len(requests))
         yield (
-            f"{counted(bare, 'request')} with usage but no prompt: predictions assume that each only appends. "
+            f"{counted(bare, 'request')} with usage but no prompt: predictions assume that each only appends{apart}. "
             f"To see why reads fall: {record_command(analysis)}"
         )
+    if 0 < (reported := analysis.reported.requests) < len(requests):
+        yield f"Reported figures cover {reported:,} of {len(requests):,} requests; the log gives no reads for the rest."
     if partial := [request for request in requests if request.logged and request.unseen]:
         parts = dict.fromkeys(part for request in partial for part in request.unseen)
         yield f"For {counted(len(partial), 'request')} the log does not show {' or '.join(parts)}."

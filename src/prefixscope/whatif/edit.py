@@ -77,8 +77,14 @@ class Bench(Struct):
             raise InputError(f"no section is named {name!r}; this log has {', '.join(self.sections) or 'none'}")
 
     def previous_turns(self) -> Iterator[int | None]:
-        """For each request from `start` on, the one that it continues."""
-        return (link.compared if link.continues else None for link in self.watched(self.links[self.start :]))
+        """For each request from `start` on, the one that it continues.
+
+        There is none between a logged prompt and a stand-in, whose size already counts all that it held.
+        """
+        requests = self.requests
+        for link, request in zip(self.watched(self.links[self.start :]), requests[self.start :], strict=True):
+            previous = link.compared if link.continues else None
+            yield None if previous is None or requests[previous].logged != request.logged else previous
 
     def first_turns(self) -> list[int]:
         """For each request from `start` on, the one that began its conversation."""

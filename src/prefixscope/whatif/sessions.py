@@ -63,13 +63,14 @@ class PinModel(Edit, frozen=True):
 
     def apply(self, bench: Bench, prompts: Prompts) -> Prompts:
         @cache
-        def pinned(setup: Setup, first: Setup) -> Setup:
-            return replace(setup, model=first.model, url=first.url)
+        def pinned(setup: Setup, earlier: Setup) -> Setup:
+            return replace(setup, model=earlier.model, url=earlier.url)
 
-        return [
-            Prompt(pinned(prompt.setup, bench.received[first].setup), prompt.opening, prompt.history, prompt.marks)
-            for prompt, first in zip(prompts, bench.first_turns(), strict=True)
-        ]
+        edited: Prompts = bench.kept("edited", [])
+        for prompt, link in zip(prompts, bench.links[bench.start :], strict=True):
+            earlier = edited[link.compared] if link.continues and link.compared is not None else prompt
+            edited.append(Prompt(pinned(prompt.setup, earlier.setup), prompt.opening, prompt.history, prompt.marks))
+        return edited[bench.start :]
 
 
 class PinParameters(Edit, frozen=True):

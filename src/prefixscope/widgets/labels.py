@@ -71,7 +71,8 @@ def figures(analysis: Analysis, simulation: Simulation, daily: int, paint: Paint
         parts.insert(2, Text("not possible on this API" if roomy else "not possible", paint.warning))
     elif (reported := analysis.reported).requests:
         cost = report.expense(analysis, reported, short=True)
-        parts.append(Text(f"(predicted; reported {percent(reported.hit_rate)}, {cost})", paint.muted))
+        some = f"{reported.requests:,} of {before.requests:,} " * (reported.requests < before.requests)
+        parts.append(Text(f"(predicted; {some}reported {percent(reported.hit_rate)}, {cost})", paint.muted))
     line = Text("    " if roomy else "  ").join(parts)
     line.truncate(width, overflow="ellipsis")
     return line
