@@ -110,7 +110,7 @@ class MainScreen(Screen[None]):
             log = self.analysis.log
             lost = {"skipped": log.skipped, "damaged": log.damaged}
             counts = ", ".join(f"{counted(len(records), 'record')} {how}" for how, records in lost.items() if records)
-            self.warn(f"{counts}; 2 lists them. {faults[0]}")
+            self.warn(f"{counts}; press 2 for the list. {faults[0]}")
 
     def warn(self, message: str) -> None:
         self.notify(inert_line(message), severity="warning", markup=False, timeout=8)

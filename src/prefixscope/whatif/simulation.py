@@ -29,10 +29,12 @@ class Simulation:
         self._judge = Judge(bench.tree.store, bench.varying, reported=not plan and not bench.routes.hypothetical)
         self._verdicts: dict[int, Verdict] = {}
         self._output_saving = 0.0
+        self.replayed = 0
+        """How many requests all figures count. It is set last, since another thread may be looking."""
 
     def replay(self, progress: Progress = carry_on) -> Self:
         """Run the prompts that have not been run yet. If `progress` cancels it, it can go on later."""
-        for start in range(len(self.calls), len(self.prompts), BETWEEN_REPORTS):
+        for start in range(self.replayed, len(self.prompts), BETWEEN_REPORTS):
             progress()
             end = min(start + BETWEEN_REPORTS, len(self.prompts))
             calls = self._simulator.replay(self.bench.requests[start:end], self.prompts[start:end])
@@ -40,6 +42,7 @@ class Simulation:
                 pairs = zip(self.as_sent.calls[start:end], calls, strict=True)
                 switched = [(old, new) for old, new in pairs if old.route.server != new.route.server]
                 self._output_saving += sum((old.output_cost or 0) - (new.output_cost or 0) for old, new in switched)
+            self.replayed = end
         return self
 
     def verdict(self, index: int, against: int | None = None) -> Verdict:
@@ -133,7 +136,7 @@ class Workbench:
     def remembered(self, plan: Plan) -> Simulation | None:
         """What `run` would give, if that takes no work."""
         simulation = self._alive.get(plan) if plan else self.as_sent
-        return simulation if simulation and len(simulation.calls) == len(self.as_sent.calls) else None
+        return simulation if simulation and simulation.replayed == self.as_sent.replayed else None
 
     def catch_up(self) -> None:
         """Take in the requests that the log has gained."""
