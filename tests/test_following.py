@@ -68,6 +68,24 @@ def test_only_the_new_request_is_simulated(tmp_path, edits):
     assert len(set(first_calls)) == 1
 
 
+@pytest.mark.parametrize("dialect", ["anthropic", "chat"])
+@pytest.mark.parametrize(
+    "edits",
+    [
+        *("--move time:turn --sort-tools", "--move note:turn", "--move time:system-end --mark tools", "--sort-keys"),
+        *("--round time:hour --unmark all", "--freeze time --append-only --pin-model", "--split note:2"),
+        *("--tool-order '<unlisted-tools>,find'", "--freeze note"),
+    ],
+)
+def test_shuffled_tools_and_trims_do_not_restart_a_plan(tmp_path, edits, dialect):
+    plan = parse_edits(edits)
+    for seed in range(4):
+        log = in_dialect(sorted(troubled(seed), key=lambda record: record["timestamp"]), dialect)
+        runs = [analysis.simulate(plan) for analysis in growing(tmp_path, log, 5)]
+        assert figures(runs[-1]) == figures(analyze(tmp_path, log).simulate(plan))
+        assert runs[2] is runs[1]
+
+
 def test_a_cancelled_simulation_goes_on_later(tmp_path):
     class CancelledError(Exception):
         pass

@@ -84,9 +84,9 @@ def request_body(body: Any) -> Body | None:
 
 
 def is_damaged(request: Any) -> bool:
-    """Whether what a log kept of a request was meant as JSON, and does not parse."""
+    """Whether a logged request that gave no body was meant as JSON, and does not parse."""
     if isinstance(request, bytes):
-        return bool(request) and request_body(request) is None
+        return bool(request)
     return isinstance(request, str) and request.lstrip().startswith(("{", "[")) and embedded(request) is request
 
 

@@ -18,12 +18,19 @@ Prompts: TypeAlias = list[Prompt]
 WireChange: TypeAlias = Callable[[Any], Any]
 Progress: TypeAlias = Callable[[], None]
 """Called now and then during long work; it may raise to cancel."""
-BETWEEN_REPORTS = 250
+_BETWEEN_REPORTS = 250
 _T = TypeVar("_T")
 
 
 def carry_on() -> None:
     """The progress that nobody watches."""
+
+
+def batches(start: int, end: int, progress: Progress) -> Iterator[slice]:
+    """That range of requests in runs, with progress reported before each."""
+    for first in range(start, end, _BETWEEN_REPORTS):
+        progress()
+        yield slice(first, min(first + _BETWEEN_REPORTS, end))
 
 
 class OutdatedError(Exception):
@@ -61,12 +68,7 @@ class Bench(Struct):
 
     def watched(self, items: Sequence[_T]) -> Iterator[_T]:
         """One item for each request, with progress reported on the way."""
-
-        def batch(start: int) -> Sequence[_T]:
-            self.progress()
-            return items[start : start + BETWEEN_REPORTS]
-
-        return chain.from_iterable(map(batch, range(0, len(items), BETWEEN_REPORTS)))
+        return chain.from_iterable(items[batch] for batch in batches(0, len(items), self.progress))
 
     def note(self, text: str) -> None:
         if text not in self.notes:

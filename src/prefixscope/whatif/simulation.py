@@ -7,7 +7,7 @@ from prefixscope.caches.simulator import Simulator
 from prefixscope.diagnosis.verdict import Judge, Verdict
 from prefixscope.memory import collector_paused
 from prefixscope.prompts.divergence import shared_size
-from prefixscope.whatif.edit import BETWEEN_REPORTS, Bench, Edit, Progress, Prompts, carry_on
+from prefixscope.whatif.edit import Bench, Edit, Progress, Prompts, batches, carry_on
 from prefixscope.whatif.move import Move
 from prefixscope.whatif.plan import Plan
 from prefixscope.whatif.stage import Stage
@@ -34,15 +34,13 @@ class Simulation:
 
     def replay(self, progress: Progress = carry_on) -> Self:
         """Run the prompts that have not been run yet. If `progress` cancels it, it can go on later."""
-        for start in range(self.replayed, len(self.prompts), BETWEEN_REPORTS):
-            progress()
-            end = min(start + BETWEEN_REPORTS, len(self.prompts))
-            calls = self._simulator.replay(self.bench.requests[start:end], self.prompts[start:end])
+        for batch in batches(self.replayed, len(self.prompts), progress):
+            calls = self._simulator.replay(self.bench.requests[batch], self.prompts[batch])
             if self.is_lossy:
-                pairs = zip(self.as_sent.calls[start:end], calls, strict=True)
+                pairs = zip(self.as_sent.calls[batch], calls, strict=True)
                 switched = [(old, new) for old, new in pairs if old.route.server != new.route.server]
                 self._output_saving += sum((old.output_cost or 0) - (new.output_cost or 0) for old, new in switched)
-            self.replayed = end
+            self.replayed = batch.stop
         return self
 
     def verdict(self, index: int, against: int | None = None) -> Verdict:
