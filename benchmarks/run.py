@@ -1,6 +1,6 @@
 """Time every interface beside a plain json.loads pass and tokenbill 0.2.0. POSIX only.
 
-uv run python -m benchmarks.run [report] [screen] [start] [follow] [shapes] [--folder DIR]
+uv run python -m benchmarks.run [report] [screen] [start] [follow] [shapes] [formats] [--folder DIR]
 """
 
 import argparse
@@ -161,7 +161,26 @@ def other_shapes(folder: Path) -> None:
     path.unlink()
 
 
-PARTS = {"report": report, "screen": on_screen, "start": start, "follow": follow, "shapes": other_shapes}
+def other_formats(folder: Path) -> None:
+    from benchmarks import formats
+
+    spawn = multiprocessing.get_context("spawn")
+    for name in formats.FORMATS:
+        found = []
+        for calls in (200, 2_000):
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                # Written elsewhere, so that building it does not count as the report's memory.
+                (writer := spawn.Process(target=formats.write, args=(name, Path(scratch, "log"), calls))).start()
+                writer.join()
+                size = sum(path.stat().st_size for path in Path(scratch).rglob("*"))
+                found.append(measure([*OURS, "report", Path(scratch, "log")], runs=1))
+        show(f"{name} ({size / 1e6:,.0f} MB)", *found[1], f"a tenth of the requests took {found[0][0]:.2f} s")
+
+
+PARTS = {
+    **{"report": report, "screen": on_screen, "start": start, "follow": follow},
+    **{"shapes": other_shapes, "formats": other_formats},
+}
 
 
 def main() -> None:
